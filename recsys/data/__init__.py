@@ -1,0 +1,1 @@
+"""From files to batches: readers, filters, splitters, samplers and views."""
