@@ -1,10 +1,12 @@
 """The `data.*` settings that say where a log is and how to read it."""
 
+from typing import Literal
+
 from recsys.core.options import Options
 
 
 class Columns(Options):
-    """Header names, needed only where they are unusual."""
+    """Header names, needed only where they are unusual. `none` leaves a recognised column out."""
 
     user: str | None = None
     item: str | None = None
@@ -13,6 +15,7 @@ class Columns(Options):
     rating: str | None = None
     label: str | None = None
     event: str | None = None
+    propensity: str | None = None
 
 
 class Source(Options):
@@ -28,3 +31,18 @@ class Source(Options):
     events: list[str] = []
     anonymous: list[str] = []
     features: list[str] = []
+    categorical: list[str] = []
+    """Features whose numbers are codes, not amounts."""
+    missing: list[str] = []
+    """Marks of a missing feature value, besides the usual ones."""
+    header: list[str] = []
+    """Column names for a log that has none."""
+    time_format: str | None = None
+    """s, ms, us, ns, excel, dayfirst, monthfirst or a strptime pattern."""
+    separator: str | None = None
+    """The text between fields, or comma, semicolon, tab, pipe or space."""
+    decimal: Literal["point", "comma"] | None = None
+    quotes: bool = True
+    """False where a quotation mark is ordinary text."""
+    encoding: str = "utf-8"
+    sheet: str | None = None
