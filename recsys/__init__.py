@@ -1,1 +1,14 @@
-"""Recommender models under one protocol."""
+"""Recommender models under one protocol: `recsys.train`, `recsys.load` and `recsys.evaluate`."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+__all__ = ["evaluate", "load", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    # Importing the API takes seconds, which `recsys --help` should not pay.
+    if name in __all__:
+        return getattr(import_module("recsys.cli.api"), name)
+    raise AttributeError(f"module 'recsys' has no attribute {name!r}")

@@ -12,6 +12,14 @@ class ScoreError(UserError):
     """A model produced something that is not a number."""
 
 
+class Stopped(BaseException):
+    """A signal ended the run. Not a KeyboardInterrupt, which Lightning would turn into a bare exit."""
+
+    def __init__(self, signal_number: int, message: str = "Stopped.") -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else all of them."""
     choices = sorted(known)

@@ -1,0 +1,6 @@
+# Mobile advertisements.
+defaults:
+  - split: time
+  - _self_
+
+name: avazu

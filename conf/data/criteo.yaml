@@ -1,0 +1,6 @@
+# Display advertisements, in the file's order.
+defaults:
+  - split: time
+  - _self_
+
+name: criteo

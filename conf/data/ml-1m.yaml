@@ -1,0 +1,6 @@
+# MovieLens, unfiltered.
+defaults:
+  - split: leave_one_out
+  - _self_
+
+name: ml-1m

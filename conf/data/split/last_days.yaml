@@ -1,0 +1,1 @@
+name: last_days

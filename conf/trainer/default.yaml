@@ -1,0 +1,1 @@
+# One process, on one GPU if there is one.

@@ -1,0 +1,1 @@
+"""The command line and the Python API: the only code that knows Hydra."""

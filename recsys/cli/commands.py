@@ -1,0 +1,115 @@
+"""Every command but `train`. Each imports what it needs as it starts, so that the others stay quick."""
+
+import json
+import sys
+from argparse import Namespace
+from datetime import datetime
+from pathlib import Path
+
+from recsys.core.errors import UserError
+
+
+def inspect(arguments: Namespace) -> None:
+    from recsys.cli.config import compose
+    from recsys.data.module import DataModule
+    from recsys.evaluation.protocol import settle_protocol
+    from recsys.reporting.inspection import inspection
+
+    settings = compose(arguments.overrides, with_model=False)
+    data = DataModule.from_settings(settings.data)
+    print(inspection(settings.data.name, data, settle_protocol(settings, data.dataset)))
+
+
+def tune(arguments: Namespace) -> None:
+    from recsys.cli.config import compose, key_of
+    from recsys.reporting.terminal import summary
+    from recsys.training import tune as tuning
+    from recsys.training.folder import read_result
+
+    given = {key_of(override): override.partition("=")[2] for override in arguments.overrides}
+    trials, seeds = given.get("trials", "20"), given.get("seeds", "1")
+    if not (trials.isdecimal() and int(trials) and seeds.isdecimal()):
+        raise UserError("trials must be a whole number from 1, and seeds a whole number from 0.")
+    if "run_dir" in given:
+        raise UserError("A study makes several runs. Name its folder with sweep_dir, not run_dir.")
+    common = [
+        override for override in arguments.overrides if key_of(override) not in ("model", "trials", "seeds")
+    ]
+    choices = [[f"model={name}"] for name in given["model"].split(",")] if "model" in given else [[]]
+    models = [compose([*choice, *common]) for choice in choices]
+    folder = Path(models[0].sweep_dir or f"runs/{datetime.now():%Y%m%d-%H%M%S}-study").expanduser()
+    print(f"Study folder: {folder}. To resume it, repeat the command with sweep_dir={folder}", flush=True)
+    runs = tuning.tune(models, list(given), int(trials), int(seeds), folder)
+    if runs:
+        print(f"\n{summary([read_result(run) for run in runs])}\n\nStudy folder: {folder}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    from recsys.cli.api import evaluate
+
+    print(json.dumps(evaluate(arguments.run, arguments.overrides), indent=1))
+
+
+def recommend(arguments: Namespace) -> None:
+    from itertools import chain
+
+    import pyarrow.parquet as pq
+
+    from recsys.core.files import atomically
+    from recsys.reporting.tables import write_csv
+    from recsys.serving.recommend import Run
+
+    if bool(arguments.user or arguments.history) == arguments.all_users:
+        raise UserError("Say for whom: --user ID or --history ITEM (each may repeat), or else --all-users.")
+    allow, deny = arguments.allow, arguments.deny
+    if arguments.allow_file:
+        allow = (allow or []) + arguments.allow_file.read_text(encoding="utf-8-sig").splitlines()
+    if arguments.deny_file:
+        deny = (deny or []) + arguments.deny_file.read_text(encoding="utf-8-sig").splitlines()
+    histories = [arguments.history] if arguments.history else None
+    tables = Run(arguments.run).batches(arguments.user, histories, arguments.k, arguments.at, allow, deny)
+    if arguments.out is None:
+        write_csv(tables, sys.stdout.buffer)
+        return
+    if arguments.out.suffix not in (".csv", ".parquet"):
+        raise UserError(f"--out {arguments.out}: the name must end in .csv or .parquet.")
+    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    with atomically(arguments.out) as draft, draft.open("wb") as file:
+        if arguments.out.suffix == ".csv":
+            write_csv(tables, file)
+        else:
+            first = next(tables)
+            with pq.ParquetWriter(file, first.schema) as writer:
+                for table in chain([first], tables):
+                    writer.write_table(table)
+
+
+def export(arguments: Namespace) -> None:
+    from recsys.serving.export import export_vectors
+    from recsys.serving.recommend import Run
+
+    print(*export_vectors(Run(arguments.run), arguments.out), sep="\n")
+
+
+def models(arguments: Namespace) -> None:
+    from inspect import getdoc
+
+    from recsys.models.registry import builtin_models, default_arguments, model_class
+    from recsys.reporting.tables import aligned
+
+    if arguments.name:
+        kind, defaults = model_class(arguments.name), default_arguments(arguments.name)
+        rows = [
+            [
+                f"model.{key}={json.dumps(value, separators=(',', ':'))}",
+                f"tuned over {kind.search[key]}" if key in kind.search else "",
+            ]
+            for key, value in defaults.items()
+        ]
+        print(kind.paper, getdoc(kind), aligned(rows, text_columns=2), sep="\n\n")
+        return
+    kinds = {name: model_class(name) for name in builtin_models()}
+    rows = [
+        [name, kind.family, ",".join(sorted(kind.needs)) or "-", kind.paper] for name, kind in kinds.items()
+    ]
+    print(aligned(rows, text_columns=4))

@@ -1,0 +1,84 @@
+"""Events in flat, time-ordered columns. A model's `prepare` gets the training part as one of these."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from recsys.core.query import Query, Timeline
+from recsys.core.ragged import Ragged, offsets_of
+from recsys.core.schema import Schema
+
+NANOSECONDS_PER_DAY = 86_400 * 10**9
+
+
+@dataclass(frozen=True)
+class Support:
+    """How much training saw of each item and user."""
+
+    popularity: Tensor  # [n_items], positive events
+    known_users: Tensor  # [n_users], bool
+
+
+@dataclass(frozen=True)
+class Corpus:
+    schema: Schema
+    user: Tensor  # 0 for an anonymous event
+    item: Tensor
+    time: Tensor  # nanoseconds; zeros where the data has no time
+    owner: Tensor  # whose history the event belongs to: a user or a session, as the protocol says
+    n_owners: int
+    positive: Tensor  # False for a row labelled 0
+    rating: Tensor | None
+    context: Tensor  # [events, slots]
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @property
+    def device(self) -> torch.device:
+        return self.item.device
+
+    @cached_property
+    def support(self) -> Support:
+        known = torch.bincount(self.user[self.positive], minlength=self.schema.n_users) > 0
+        known[0] = False
+        return Support(torch.bincount(self.item[self.positive], minlength=self.schema.n_items), known)
+
+    @cached_property
+    def seen(self) -> Ragged:
+        """Each owner's distinct positive items."""
+        keep = self.positive
+        return Ragged.from_pairs(self.owner[keep], self.item[keep], self.n_owners, self.schema.n_items)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        events = self.timeline_events
+        lengths = torch.bincount(self.owner[events], minlength=self.n_owners)
+        return Timeline(self.item[events], self.time[events], offsets_of(lengths))
+
+    @property
+    def timeline_events(self) -> Tensor:
+        """The event in each slot of the timeline."""
+        return self._by_owner[0]
+
+    def query(self, events: Tensor) -> Query:
+        """The requests that these events answered: each one's history is all that its owner did before."""
+        start = self.timeline.offsets[self.owner[events]]
+        end = self._by_owner[1][events]
+        return Query(self.user[events], self.time[events], self.context[events], self.timeline, start, end)
+
+    def query_after(self, owner: Tensor, user: Tensor, time: Tensor, context: Tensor) -> Query:
+        """Requests whose history is all that these owners have in this corpus."""
+        offsets = self.timeline.offsets
+        return Query(user, time, context, self.timeline, offsets[owner], offsets[owner + 1])
+
+    @cached_property
+    def _by_owner(self) -> tuple[Tensor, Tensor]:
+        """The positive events in timeline order, and for every event the slot where its history ends."""
+        order = self.owner.argsort(stable=True)
+        positive = self.positive[order]
+        end = torch.empty_like(order)
+        end[order] = offsets_of(positive)[:-1]
+        return order[positive], end

@@ -1,0 +1,170 @@
+"""Views: the ways in which a corpus becomes batches. All work by indexing tensors on the training device."""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Generator, Tensor
+
+from recsys.core.batch import Batch, LaneBatch, TargetBatch
+from recsys.core.corpus import Corpus
+from recsys.core.errors import UserError
+from recsys.core.ragged import offsets_of, spans
+from recsys.data.samplers import NegativeSampler, Sampling
+
+
+@dataclass
+class View(ABC):
+    """A stage names a view and its settings; the DataModule binds it to the training events."""
+
+    batch_size: int
+    sampling: Sampling | None = None
+
+    def bind(self, train: Corpus, sampler: NegativeSampler | None) -> None:
+        self.train, self.sampler = train, sampler
+        self.skipped = 0
+        self.examples = self.index()
+        if not self.examples:
+            raise UserError(
+                "The training part has no examples for this model: its histories are too short, "
+                "or each holds every item and leaves no negative to draw."
+            )
+
+    @abstractmethod
+    def index(self) -> int:
+        """Do the work that all epochs share. Returns the number of examples in one."""
+
+    def __len__(self) -> int:
+        """Steps in an epoch."""
+        return -(-self.examples // self.batch_size)
+
+    @abstractmethod
+    def epoch(self, generator: Generator) -> Iterator[Batch]: ...
+
+    def shuffled(self, count: int, generator: Generator) -> tuple[Tensor, ...]:
+        """A permutation, cut into batches of nearly equal size so that none is tiny."""
+        return torch.randperm(count, generator=generator, device=self.train.device).tensor_split(len(self))
+
+    def trainable(self, owners: Tensor, examples: Tensor | None = None) -> Tensor:
+        """Which owners have an item left to draw as a negative. Counts the others' examples as skipped."""
+        if self.sampler is None:
+            return torch.ones_like(owners, dtype=torch.bool)
+        able = self.sampler.can_draw(owners)
+        self.skipped += int((~able).sum() if examples is None else examples[~able].sum())
+        return able
+
+    def targets(self, events: Tensor, generator: Generator) -> dict:
+        target = self.train.item[events]
+        negatives = self.sampler and self.sampler.draw(self.train.owner[events], target, generator)
+        return {"target": target, "negatives": negatives}
+
+
+@dataclass
+class Rows(View):
+    """Events in random order: the positives, or with a `label` every row and its click or rating."""
+
+    label: Literal["click", "rating"] | None = None
+    usable: Callable | None = None
+    """Maps a query to the rows that the model can learn from."""
+
+    def index(self) -> int:
+        train = self.train
+        events = (
+            torch.arange(len(train), device=train.device) if self.label else train.positive.nonzero()[:, 0]
+        )
+        self.labels = {"click": train.positive.float(), "rating": train.rating, None: None}[self.label]
+        if self.labels is not None:
+            events = events[self.labels.isfinite()]
+        if self.usable:
+            events = events[self.usable(train.query(events))]
+        self.events = events[self.trainable(train.owner[events])]
+        return len(self.events)
+
+    def epoch(self, generator: Generator) -> Iterator[TargetBatch]:
+        for rows in self.shuffled(self.examples, generator):
+            events = self.events[rows]
+            label = None if self.labels is None else self.labels[events]
+            yield TargetBatch(query=self.train.query(events), label=label, **self.targets(events, generator))
+
+
+@dataclass
+class Sequences(View):
+    """Windows of up to `length` successive targets, for a causal model to encode in one pass.
+
+    Histories are cut into windows from their end. `batch_size` counts windows.
+    """
+
+    length: int = 50
+    windows: Literal["all", "last"] = "all"
+
+    def index(self) -> int:
+        offsets = self.train.timeline.offsets
+        targets = (offsets.diff() - 1).clamp(min=0)
+        targets *= self.trainable(torch.arange(len(targets), device=targets.device), targets)
+        counts = (targets + self.length - 1) // self.length
+        owner, back = spans(
+            torch.zeros_like(counts), counts if self.windows == "all" else counts.clamp(max=1)
+        )
+        self.end = offsets[owner + 1] - back * self.length
+        self.start = torch.maximum(self.end - self.length, offsets[owner] + 1)
+        return int((self.end - self.start).sum())
+
+    def __len__(self) -> int:
+        return -(-len(self.end) // self.batch_size)
+
+    def epoch(self, generator: Generator) -> Iterator[TargetBatch]:
+        for windows in self.shuffled(len(self.end), generator):
+            start = self.start[windows]
+            window, slot = spans(start, self.end[windows])
+            events = self.train.timeline_events[slot]
+            yield TargetBatch(
+                query=self.train.query(events).truncated(slot - start[window] + 1),
+                weight=len(events) * len(self) / self.examples,
+                **self.targets(events, generator),
+            )
+
+
+@dataclass
+class Lanes(View):
+    """GRU4Rec's session-parallel batches: `batch_size` lanes, each walking a session and then taking the next.
+
+    Sessions are taken in the order in which they start. The schedule is the same in every epoch.
+    """
+
+    def index(self) -> int:
+        train, offsets = self.train, self.train.timeline.offsets
+        sessions = (offsets.diff() > 1).nonzero()[:, 0]
+        sessions = sessions[train.timeline_events[offsets[sessions]].argsort()]
+        first, steps = offsets[sessions], offsets.diff()[sessions] - 1
+        # A lane is one number, (the step at which it is free) * lanes + lane, so the heap holds plain integers.
+        free, lanes = list(range(self.batch_size)), self.batch_size
+        taken = [heapq.heapreplace(free, free[0] + length * lanes) for length in steps.tolist()]
+        session, slot = spans(first, first + steps)
+        place, order = (offsets.new_tensor(taken)[session] + (slot - first[session]) * lanes).sort()
+        self.slot, self.lane, self.is_start = slot[order], place % lanes, (slot == first[session])[order]
+        self.bounds = offsets_of(torch.bincount(place // lanes)).tolist()
+        return len(slot)
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def epoch(self, generator: Generator) -> Iterator[LaneBatch]:
+        assert self.sampler is not None
+        items = self.train.timeline.items
+        columns = torch.arange(self.batch_size, device=items.device)
+        for step in range(len(self)):
+            rows = slice(self.bounds[step], self.bounds[step + 1])
+            slot, lane = self.slot[rows], self.lane[rows]
+            target = items[slot + 1]
+            yield LaneBatch(
+                clicked=items[slot],
+                target=target,
+                lane=lane,
+                is_start=self.is_start[rows],
+                column=columns[: len(slot)],
+                negatives=self.sampler.draw(lane, target, generator, most_in_batch=self.batch_size),
+                weight=len(slot) / self.batch_size,
+            )

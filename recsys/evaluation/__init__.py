@@ -1,0 +1,1 @@
+"""Protocols, cases, ranking and metrics, written once for every model."""

@@ -1,0 +1,133 @@
+"""The contract that every model keeps."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, ClassVar, Literal
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor
+
+from recsys.core.batch import Batch
+from recsys.core.corpus import Corpus
+from recsys.core.query import Query
+from recsys.core.schema import Schema
+from recsys.core.search import Space
+from recsys.models.stage import Stage
+from recsys.nn.layers import Table
+from recsys.nn.optimizers import RowAdagrad, build_optimizer
+
+# Floats in a block's largest temporary while scoring: it should stay in a CPU's cache, or fill a GPU.
+CPU_BLOCK, GPU_BLOCK = 3_000_000, 2**27
+# In a smaller step, casting to bfloat16 and compiling kernels for its shapes costs more than it saves.
+AUTOCAST_EXAMPLES = 2048
+
+
+class Recommender(LightningModule):
+    """Gets the training part and answers queries. It never sees the split, the masks or the metrics."""
+
+    paper: ClassVar[str] = ""
+    family: ClassVar[str] = "general"
+    needs: ClassVar[frozenset[str]] = frozenset({"items"})
+    """Keys of `schema.TRAITS`. Data that lacks one is refused before training."""
+    output: ClassVar[Literal["score", "logit", "rating"]] = "score"
+    search: ClassVar[Space] = {}
+    autocast: ClassVar[bool] = False
+    """Whether large training steps gain from running whole in bfloat16."""
+    recipe: Any = None
+    """A `Recipe`, or None for a model that does not train. The class's holds the defaults."""
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__()
+        self.schema = schema
+        self.automatic_optimization = False
+        self.product_dtype = torch.float32
+        self.pair_cost = 0
+        """Floats of temporary memory per (request, candidate). 0 if `score` always scores the whole catalogue."""
+
+    def prepare(self, train: Corpus) -> None:
+        """Closed-form fitting, graphs and statistics. Keep what `score` needs in buffers."""
+
+    def stages(self) -> list[Stage]:
+        return []
+
+    def score(self, query: Query, items: Tensor | None = None) -> Tensor:
+        """[B, C] for candidates [B, C], or for [1, C] shared by the batch; [B, n_items] for None."""
+        raise NotImplementedError
+
+    def can_answer(self, query: Query, known_user: Tensor) -> Tensor:
+        """[B]: False where the model has nothing to go on, and popularity ranks instead."""
+        able = known_user if "users" in self.needs else torch.ones_like(known_user)
+        return able & (query.lengths > 0) if "history" in self.needs else able
+
+    def side_information(self) -> list[str]:
+        """What the model reads beyond who had which item, and in what order."""
+        return sorted(self.needs - {"users", "items", "history", "order"})
+
+    def catalogue(self, items: Tensor | None) -> Tensor:
+        """The candidates, with None spelt out as [1, n_items]."""
+        return torch.arange(self.schema.n_items, device=self.device)[None] if items is None else items
+
+    @staticmethod
+    def pick(scores: Tensor, items: Tensor | None) -> Tensor:
+        """The candidates' columns of [B, n_items]."""
+        return scores if items is None else scores.gather(1, items.expand(len(scores), -1))
+
+    @contextmanager
+    def scoring(self) -> Iterator[None]:
+        """Evaluation mode, with weights that stay as they are."""
+        was_training = self.training
+        if was_training:
+            self.eval()
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            if was_training:
+                self.train()
+
+    def score_blocks(self, query: Query, items: Tensor | None) -> Iterator[Tensor]:
+        """`score` for successive runs of requests, in bounded memory. `items` has a row per request."""
+        candidates = self.schema.n_items if items is None else items.shape[1]
+        for rows in self.blocks(len(query), candidates * self.pair_cost or self.schema.n_items):
+            yield self.score(query[rows], None if items is None else items[rows])
+
+    def blocks(self, requests: int, floats_each: int, least: int = 1) -> Iterator[slice]:
+        step = max((CPU_BLOCK if self.device.type == "cpu" else GPU_BLOCK) // floats_each, least)
+        return (slice(start, start + step) for start in range(0, requests, step))
+
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
+        """`load_state_dict`, which also takes buffers that `prepare` sized."""
+        for name, buffer in self.named_buffers():
+            if name in weights and buffer.shape != weights[name].shape:
+                owner, _, leaf = name.rpartition(".")
+                setattr(
+                    self.get_submodule(owner), leaf, torch.empty_like(weights[name], device=buffer.device)
+                )
+        self.load_state_dict(weights)
+
+    def enter(self, stage: Stage, ranks: int = 1) -> torch.optim.Optimizer:
+        stage.enter()
+        self.stage = stage
+        self.stage_optimizer = build_optimizer(self, stage.recipe)
+        for module in self.modules():
+            if isinstance(module, Table):
+                # NCCL refuses sparse gradients.
+                module.sparse = isinstance(self.stage_optimizer, RowAdagrad) and ranks == 1
+        return self.stage_optimizer
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.stage_optimizer
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:  # type: ignore[override]
+        with self._precision(batch):
+            loss = self.stage.loss(batch) * batch.weight
+        self.stage_optimizer.zero_grad()
+        self.manual_backward(loss)
+        self.stage_optimizer.step()
+        return loss.detach()
+
+    def _precision(self, batch: Batch) -> AbstractContextManager:
+        if self.autocast and self.product_dtype != torch.float32 and len(batch) >= AUTOCAST_EXAMPLES:
+            return torch.autocast(self.device.type, self.product_dtype)
+        return nullcontext()

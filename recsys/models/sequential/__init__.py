@@ -1,0 +1,1 @@
+"""Models of what follows a history."""

@@ -1,0 +1,50 @@
+"""Causal encoders: one pass over a history answers the request after each of its events."""
+
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from recsys.core.history import History
+from recsys.core.query import Query
+from recsys.data.views import Sequences, View
+from recsys.models.general.family import DotProduct, RankingRecipe
+
+# History events that evaluation encodes at once.
+CPU_EVENTS, GPU_EVENTS = 8192, 2**18
+
+
+class SequenceRecipe(RankingRecipe):
+    windows: Literal["all", "last"] = "all"
+    """Cut a long history into windows of the model's length and train on all, or on the latest alone."""
+
+
+class SequentialModel(DotProduct):
+    """The author writes `encode_events` and sets `length`, the most events that the model reads."""
+
+    family = "sequential"
+    needs = frozenset({"items", "history", "order"})
+    recipe: RankingRecipe = SequenceRecipe()
+    length: int | None
+
+    def encode_events(self, history: History) -> Tensor:
+        """[T, d]: the state after each event, which must not depend on later ones. Longest sequence first."""
+        raise NotImplementedError
+
+    def view(self) -> View:
+        assert self.length and isinstance(self.recipe, SequenceRecipe)
+        return Sequences(self.recipe.batch_size, self.recipe.sampling, self.length, self.recipe.windows)
+
+    def encode(self, query: Query) -> Tensor:
+        history, last = query.shared_history(self.length)
+        # An empty history gets the row of zeros.
+        return pad(self.encode_events(history), (0, 0, 1, 0)).index_select(0, last + 1)
+
+    def encode_many(self, query: Query) -> Tensor:
+        budget = CPU_EVENTS if self.device.type == "cpu" else GPU_EVENTS
+        _, sizes = (query.shared_lengths(self.length).cumsum(0) // budget).unique_consecutive(
+            return_counts=True
+        )
+        return torch.cat([self.encode(query[a:b]) for a, b in pairwise([0, *sizes.cumsum(0).tolist()])])

@@ -1,0 +1,33 @@
+"""Training is a list of stages: none for a closed-form model, several for one that pre-trains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from recsys.core.options import Count
+from recsys.data.views import View
+from recsys.nn.optimizers import OptimizerOptions
+
+
+class Recipe(OptimizerOptions):
+    """How a model trains. Each field is also a `model.*` setting."""
+
+    batch_size: Count = 1024
+    """Examples in a step, over all ranks together. `trainer.batch_size` replaces it."""
+    plateau_factor: float = 1.0
+    """Multiplies the learning rate after each epoch that sets no validation record."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    view: View
+    loss: Callable[[Any], Tensor]
+    """A batch's mean loss."""
+    recipe: Recipe
+    epochs: int | None = None
+    """Train this long and keep the last weights. By default, stop on validation and keep the best."""
+    enter: Callable[[], object] = lambda: None
+    """Runs first; may copy or freeze weights. On resuming it runs again, and then the weights are loaded."""

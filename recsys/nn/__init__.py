@@ -1,0 +1,1 @@
+"""Layers, losses and optimisers that models share. Every fast path lives here, once."""

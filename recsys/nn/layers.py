@@ -1,0 +1,86 @@
+"""Small layers."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Table(nn.Module):
+    """An embedding table. Called without indices, it returns every row."""
+
+    def __init__(self, rows: int, width: int, std: float = 0.01) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(rows, width) * std)
+        self.sparse = False  # switched on for an optimiser that updates only the touched rows
+
+    @classmethod
+    def of(cls, weight: Tensor) -> "Table":
+        table = cls(0, 0)
+        table.weight = nn.Parameter(weight)
+        return table
+
+    def forward(self, index: Tensor | None = None) -> Tensor:
+        if index is None:
+            return self.weight
+        if self.sparse:
+            return functional.embedding(index, self.weight, sparse=True)
+        # On a CPU, index_select's backward is several times faster than embedding's.
+        return self.weight.index_select(0, index.flatten()).unflatten(0, index.shape)
+
+
+class Dropout(nn.Module):
+    """Dropout that, on a CPU, cuts eight decisions from each random word; the rate is rounded to 1/256."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    @property
+    def active(self) -> bool:
+        return self.training and self.rate > 0
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.active:
+            return x
+        if x.device.type != "cpu":
+            return functional.dropout(x, self.rate)
+        dropped = min(round(self.rate * 256), 255)
+        words = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
+        keep = words.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype).ge_(dropped)
+        return x * keep.mul_(256 / (256 - dropped))
+
+
+class MLP(nn.Sequential):
+    """Hidden layers only: each is linear, then optional batch norm, the activation and dropout."""
+
+    def __init__(
+        self,
+        inputs: int,
+        hidden: Sequence[int],
+        dropout: float = 0.0,
+        batch_norm: bool = False,
+        activation: Callable[[], nn.Module] = nn.ReLU,
+    ) -> None:
+        super().__init__()
+        widths = [inputs, *hidden]
+        for fan_in, fan_out in pairwise(widths):
+            self.append(nn.Linear(fan_in, fan_out))
+            if batch_norm:
+                self.append(nn.BatchNorm1d(fan_out))
+            self.extend([activation(), Dropout(dropout)])
+        self.width = widths[-1]
+
+
+def dot(requests: Tensor, candidates: Tensor) -> Tensor:
+    """[B, d] with [B, C, d], or with [1, C, d] shared by the batch, to [B, C]."""
+    if len(candidates) == 1:
+        return requests @ candidates[0].T
+    return (requests[:, None] * candidates).sum(-1)
+
+
+def with_one(vectors: Tensor) -> Tensor:
+    """Append a constant 1, which meets the bias that an item's vector ends with."""
+    return functional.pad(vectors, (0, 1), value=1.0)

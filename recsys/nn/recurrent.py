@@ -1,0 +1,28 @@
+"""The GRU of Cho et al. (2014), whose reset gate acts before the recurrent matrix, unlike PyTorch's."""
+
+import torch
+from torch import Tensor, nn
+
+
+def glorot_blocks(rows: int, width: int, blocks: int = 1) -> Tensor:
+    """[rows, blocks * width], each block uniform in +-sqrt(6 / (rows + width))."""
+    bound = (6 / (rows + width)) ** 0.5
+    return torch.empty(rows, blocks * width).uniform_(-bound, bound)
+
+
+class GRUCell(nn.Module):
+    """With `inputs=None` it is fed the three gates' input terms directly, as by a one-hot lookup."""
+
+    def __init__(self, inputs: int | None, hidden: int) -> None:
+        super().__init__()
+        self.input = None if inputs is None else nn.Parameter(glorot_blocks(inputs, hidden, 3))
+        self.gates = nn.Parameter(glorot_blocks(hidden, hidden, 2))
+        self.proposal = nn.Parameter(glorot_blocks(hidden, hidden))
+        self.bias = nn.Parameter(torch.zeros(3 * hidden))
+
+    def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        terms = x + self.bias if self.input is None else torch.addmm(self.bias, x, self.input)
+        gate_terms, proposal_terms = terms.split([2 * state.shape[1], state.shape[1]], dim=1)
+        reset, update = torch.addmm(gate_terms, state, self.gates).sigmoid().chunk(2, dim=1)
+        proposal = torch.addmm(proposal_terms, reset * state, self.proposal).tanh()
+        return torch.lerp(state, proposal, update)

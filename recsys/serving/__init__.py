@@ -1,0 +1,1 @@
+"""Saved models: storing, loading, recommending and exporting."""

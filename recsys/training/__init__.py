@@ -1,0 +1,1 @@
+"""Runs: stages, checkpoints, ranks, folders, presets and tuning."""

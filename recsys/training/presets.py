@@ -1,0 +1,74 @@
+"""Tuned presets: settings chosen on one data set's validation part, and applied to that data alone."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from recsys.core.errors import UserError
+from recsys.core.files import write_text
+from recsys.core.paths import conf_root
+from recsys.core.settings import Settings, TrainerSettings
+from recsys.models.registry import default_arguments
+
+TRAINER_KEYS = {"max_epochs", "patience", "batch_size"}
+
+
+def apply_preset(settings: Settings, data_id: str, fixed: Collection[str]) -> Settings:
+    """A preset yields to keys in `fixed` and to any value that is not the default. Afterwards `tuned` is none."""
+    found = _find(settings, data_id)
+    if found is None:
+        return settings.updated({"tuned": "none"})
+    path, preset = found
+    now = settings.model_dump(mode="json")
+    defaults = {"model": default_arguments(settings.model["name"]), "trainer": TrainerSettings().model_dump()}
+    changes = {
+        f"{group}.{key}": value
+        for group in defaults
+        for key, value in preset.get(group, {}).items()
+        if f"{group}.{key}" not in fixed and now[group].get(key) == defaults[group].get(key)
+    }
+    record = {
+        "preset": path.stem,
+        "trials": preset.get("trials"),
+        "tuned_on_this_data": preset.get("data_id") == data_id,
+    }
+    return settings.updated(changes | {"tuned": "none", "tuning": record})
+
+
+def write_preset(
+    folder: Path, settings: Settings, data_id: str, trials: int, valid: dict[str, float]
+) -> Path:
+    name, defaults = settings.model["name"], default_arguments(settings.model["name"])
+    arguments = settings.model_dump(mode="json")["model"]
+    preset = {
+        "data_id": data_id,
+        "trials": trials,
+        "valid": {metric: round(value, 5) for metric, value in valid.items()},
+        "model": defaults | arguments,
+        "trainer": settings.trainer.model_dump(include=TRAINER_KEYS, exclude_defaults=True),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{name}_{settings.data.name}.yaml"
+    write_text(path, OmegaConf.to_yaml(preset))
+    return path
+
+
+def _find(settings: Settings, data_id: str) -> tuple[Path, dict[str, Any]] | None:
+    if settings.tuned == "none":
+        return None
+    name, automatic = settings.model["name"], settings.tuned == "auto"
+    place = conf_root() / "tuned" if automatic else Path(settings.tuned).expanduser()
+    paths = [place] if place.is_file() else sorted(place.glob(f"{name}_*.yaml"))
+    presets: list[tuple[Path, Any]] = [(path, OmegaConf.to_container(OmegaConf.load(path))) for path in paths]
+    presets = [(path, preset) for path, preset in presets if preset.get("model", {}).get("name") == name]
+    matching = [(path, preset) for path, preset in presets if preset.get("data_id") == data_id]
+    if matching or automatic:
+        return matching[0] if matching else None
+    if len(presets) != 1:
+        raise UserError(
+            f"tuned={settings.tuned} gives {len(presets) or 'no'} presets for {name}. "
+            "Name a preset file, a folder that holds one, auto or none."
+        )
+    return presets[0]

@@ -1,0 +1,61 @@
+"""Curves and final figures, to logs/metrics.csv and to Weights & Biases."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
+
+from recsys.core.errors import UserError
+from recsys.core.settings import Settings
+
+
+@contextmanager
+def tracking(settings: Settings, folder: Path) -> Iterator[Callable[[dict[str, Any], int], None]]:
+    """Yields `log(values, step)`. Nested values become keys such as valid/ndcg@10."""
+    (folder / "logs" / "metrics.csv").unlink(missing_ok=True)  # a resumed run logs its whole history again
+    loggers: list[Logger] = [CSVLogger(folder, name="", version="logs", flush_logs_every_n_steps=1)]
+
+    def log(values: dict[str, Any], step: int) -> None:
+        flat = {key: value for key, value in values.items() if not isinstance(value, dict)}
+        for group, inner in values.items():
+            flat |= (
+                {f"{group}/{key}": value for key, value in inner.items()} if isinstance(inner, dict) else {}
+            )
+        for logger in loggers:
+            logger.log_metrics(flat, step)
+
+    with ExitStack() as stack:
+        if settings.logger.name == "wandb":
+            loggers.append(stack.enter_context(_wandb(settings, folder)))
+        yield log
+
+
+@contextmanager
+def _wandb(settings: Settings, folder: Path) -> Iterator[WandbLogger]:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # W&B reads this as it is imported
+    import wandb
+
+    options = settings.logger
+    # The mode is always passed: left alone, W&B uploads wherever it finds a stored login.
+    mode: Any = options.mode or os.environ.get("WANDB_MODE") or "offline"
+    try:
+        run = wandb.init(
+            mode=mode,
+            project=options.project,
+            entity=options.entity,
+            name=folder.name,
+            group=Path(settings.sweep_dir).name if settings.sweep_dir else None,
+            dir=folder,
+            config=settings.model_dump(mode="json"),
+            reinit="create_new",
+            settings=wandb.Settings(silent=True, console="off", x_disable_stats=mode != "online"),
+        )
+    except wandb.Error as error:
+        raise UserError(
+            f"W&B could not start: {error}\nRun `wandb login`, or set logger.mode=offline."
+        ) from None
+    with run:
+        yield WandbLogger(experiment=run)
