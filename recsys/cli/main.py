@@ -10,12 +10,12 @@ from pathlib import Path
 from recsys import __version__
 from recsys.cli import commands
 from recsys.core.errors import Stopped, UserError
-from recsys.core.memory import reuse_freed_memory
+from recsys.core.runtime import tune_runtime
 
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    reuse_freed_memory()
+    tune_runtime()
     # Importing torch and Lightning makes some million lasting objects, which collections would walk again and again.
     gc.set_threshold(100_000)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

@@ -49,6 +49,10 @@ class DataSettings(Source):
     default_eval: EvalMode = "auto"
     default_refit: bool = False
 
+    @property
+    def source(self) -> Source:
+        return Source(**self.model_dump(include=set(Source.model_fields)))
+
     @field_validator("events", "anonymous", "features", mode="before")
     @classmethod
     def accept_one_value(cls, value: Any) -> Any:

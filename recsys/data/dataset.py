@@ -49,7 +49,7 @@ def load_dataset(settings: DataSettings) -> Dataset:
     if not folder.exists():
         from recsys.data.prepare import prepare
 
-        dataset = prepare(readers.read(settings), settings)
+        dataset = prepare(readers.read(settings.source), settings)
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix="."))
         try:
@@ -66,7 +66,7 @@ def load_dataset(settings: DataSettings) -> Dataset:
 
 def _cache_key(settings: DataSettings) -> str:
     digest = xxhash.xxh3_128(settings.model_dump_json().encode())
-    for path in [*sorted(Path(__file__).parent.rglob("*.py")), *readers.files(settings)]:
+    for path in [*sorted(Path(__file__).parent.rglob("*.py")), *readers.files(settings.source)]:
         digest.update(f"{path.name}:{path.stat().st_size}".encode())
         with path.open("rb") as file:
             while block := file.read(1 << 22):

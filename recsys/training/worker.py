@@ -9,7 +9,7 @@ import torch
 from torch import distributed
 
 from recsys.core.errors import Stopped, UserError
-from recsys.core.memory import reuse_freed_memory
+from recsys.core.runtime import tune_runtime
 from recsys.data.dataset import load_dataset
 from recsys.training.devices import place
 from recsys.training.folder import read_settings
@@ -19,7 +19,7 @@ from recsys.training.job import Job
 
 def main(folder: Path) -> int:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    reuse_freed_memory()
+    tune_runtime()
     settings = read_settings(folder)
     placement = place(settings.trainer, int(os.environ["LOCAL_RANK"]))
     if placement.on_gpu:
