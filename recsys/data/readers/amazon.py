@@ -13,8 +13,8 @@ from recsys.data.log import Log
 from recsys.data.readers import side, values
 from recsys.data.readers.delimited import read_lines
 from recsys.data.readers.events import Files, read_parts, to_log
-from recsys.data.readers.formats import from_objects, read_json
-from recsys.data.readers.sheet import Sheet
+from recsys.data.readers.json_lines import read_json
+from recsys.data.readers.sheet import Sheet, from_objects
 
 RELATIONS = {"complement": "also_bought", "substitute": "also_viewed"}
 

@@ -1,11 +1,13 @@
 """The steps that follow every reader: side tables, and the checks on what was asked for."""
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys.core.errors import UserError, suggest
 from recsys.core.source import Source
 from recsys.data.log import Log
-from recsys.data.readers import side
+from recsys.data.readers import side, values
+from recsys.data.readers.events import feature_names
 from recsys.data.readers.locate import given_files, locate
 from recsys.data.readers.sheet import plain
 
@@ -22,14 +24,26 @@ def assemble(source: Source) -> Log:
     for kind in side.ADDERS:
         if kind in files:
             side.add_table(log, kind, files[kind], source)
-    tables = [table for table in (log.context, log.items, log.users) if table is not None]
-    known = [*log.used, *log.used.values(), *(name for table in tables for name in table.column_names)]
-    for feature in source.features:
-        if plain(feature) not in map(plain, known):
-            raise UserError(
-                f"data.features: there is no column {feature}. {suggest(feature, {*known, *log.ignored})}"
-            )
+    if source.anonymous and "user" in log.events.column_names:
+        users = values.blanked(log.events["user"].cast(pa.string()), source.anonymous)
+        log.events = log.events.set_column(log.events.column_names.index("user"), "user", users)
+    if source.events and "event" not in log.used:
+        raise UserError(f"{source.name} has no event types. Leave data.events out.")
+    _check_features(log, source)
     return log
+
+
+def _check_features(log: Log, source: Source) -> None:
+    roles = {plain(name): role for role, name in log.used.items()}
+    for feature in (name for name in source.features if name not in feature_names(log)):
+        role = roles.get(plain(feature))
+        if role is None:
+            mend = suggest(feature, log.ignored) if log.ignored else "Every column has a use already."
+            raise UserError(f"data.features: there is no column {feature}. {mend}")
+        if role not in ("user", "item", "title", "category"):  # Models receive these anyway.
+            raise UserError(
+                f"{feature} is the {role}, so it cannot be in data.features as well. Remove it there."
+            )
 
 
 def _compare(log: Log, name: str, published: dict[str, int]) -> None:
@@ -42,5 +56,6 @@ def _compare(log: Log, name: str, published: dict[str, int]) -> None:
                 differences.append(f"{count:,} {what} (published: {expected:,})")
     if differences:
         log.notes.append(
-            f"This copy of {name} has {', '.join(differences)}, so its figures are not comparable with published ones."
+            f"This copy of {name} has {', '.join(differences)}, "
+            "so its figures are not comparable with published ones."
         )

@@ -20,19 +20,17 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Download:
-    url: str
-    checksum: str | None = None
-    name: str | None = None
-
-
-@dataclass(frozen=True)
 class Dataset:
     layouts: list[Layout]
     """The first whose files are present is read."""
     home: str | None = None
     """Where people get it. None for a format, which needs `data.path`."""
-    downloads: list[Download] = field(default_factory=list)
+    downloads: dict[str, str | None] = field(default_factory=dict)
+    """Each address, and its SHA-256 where one is known."""
+
+
+def _fetch(base: str, *names: str) -> dict[str, str | None]:
+    return {f"{base}/{name}": _SHA256.get(name) for name in names}
 
 
 def _counts(events: int, users: int, items: int) -> dict[str, int]:
@@ -53,6 +51,18 @@ def _amazon(category: str, published: dict[str, int]) -> list[Layout]:
     ]
 
 
+_SHA256 = {
+    # As TensorFlow Datasets lists them.
+    "ml-100k.zip": "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
+    "ml-1m.zip": "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20",
+    "ml-latest-small.zip": "696d65a3dfceac7c45750ad32df2c259311949efec81f0f144fdfb91ebc9e436",
+    # Computed from exact copies of SASRec's file and of ReChorus's Grocery files.
+    "ml-1m.txt": "b725f3acb3986fe3130bffd1e77a74d182a1f51799567a236dbd60270f95b0a2",
+    "train.csv": "75847958fbcfec35dd0a20bda43432c22a5d7e5b5fe571fef0b25ff580b475f4",
+    "dev.csv": "39a17a018a883991cce4404a0e9d38bc7f1fda09fb8fafabd3b3e5811fdb9c80",
+    "test.csv": "3e0ac1cf6acc4e4a96964e7334a0a2f592097197ad36f25dc6b336154f834aa4",
+    "item_meta.csv": "35a7d55fb7024b3cf7937cbc424762bc1cb5ef1f41d49f5955011effcebf144c",
+}
 _META = {"item_meta": "item_meta.csv", "user_meta": "user_meta.csv", "titles": "item_titles.tsv"}
 _ATOMIC = {kind: f"*.{kind}" for kind in ("item", "user", "kg", "link")}
 _SESSIONS = {"log": "train_sessions.txt", "test": "test_sessions.txt"}
@@ -83,25 +93,33 @@ DATASETS = {
     "grocery": Dataset(
         _amazon("Grocery_and_Gourmet_Food", _counts(151_254, 14_681, 8_713)),
         "https://github.com/THUwangcy/ReChorus",
-        # GROCERY
+        _fetch(
+            f"{_GITHUB}/THUwangcy/ReChorus/e58d752/data/Grocery_and_Gourmet_Food",
+            "train.csv",
+            "dev.csv",
+            "test.csv",
+            "item_meta.csv",
+        ),
     ),
     "beauty": Dataset(
         _amazon("Beauty", _counts(198_502, 22_363, 12_101)),
-        "https://jmcauley.ucsd.edu/data/amazon/",
-        [
-            Download(f"{_SNAP}/amazon/productGraph/categoryFiles/{name}.json.gz")
-            for name in ("reviews_Beauty_5", "meta_Beauty")
-        ],
+        "https://jmcauley.ucsd.edu/data/amazon/index_2014.html",
+        _fetch(
+            f"{_SNAP}/amazon/productGraph/categoryFiles", "reviews_Beauty_5.json.gz", "meta_Beauty.json.gz"
+        ),
     ),
     "ml-100k": Dataset(
         [Layout(movielens.read_100k, {"log": "u.data"}, {"movies": "u.item", "people": "u.user"}, _ML_100K)],
         "https://grouplens.org/datasets/movielens/100k/",
-        [Download(f"{_GROUPLENS}/ml-100k.zip")],
+        _fetch(_GROUPLENS, "ml-100k.zip"),
     ),
     "ml-100k-atomic": Dataset(
         [Layout(movielens.read_100k_atomic, {"log": "*.inter"}, _ATOMIC, _ML_100K)],
         "https://github.com/RUCAIBox/RecBole",
-        # ATOMIC
+        _fetch(
+            f"{_GITHUB}/RUCAIBox/RecBole/master/dataset/ml-100k",
+            *(f"ml-100k.{kind}" for kind in ("inter", *_ATOMIC)),
+        ),
     ),
     "ml-1m": Dataset(
         [
@@ -113,12 +131,12 @@ DATASETS = {
             )
         ],
         "https://grouplens.org/datasets/movielens/1m/",
-        [Download(f"{_GROUPLENS}/ml-1m.zip")],
+        _fetch(_GROUPLENS, "ml-1m.zip"),
     ),
     "ml-1m-sasrec": Dataset(
         [Layout(movielens.read_sasrec, {"log": "ml-1m.txt"}, published=_counts(999_611, 6_040, 3_416))],
         "https://github.com/kang205/SASRec",
-        # SASREC
+        _fetch(f"{_GITHUB}/kang205/SASRec/master/data", "ml-1m.txt"),
     ),
     "ml-latest-small": Dataset(
         [
@@ -130,7 +148,7 @@ DATASETS = {
             )
         ],
         "https://grouplens.org/datasets/movielens/latest/",
-        [Download(f"{_GROUPLENS}/ml-latest-small.zip")],
+        _fetch(_GROUPLENS, "ml-latest-small.zip"),
     ),
     "yoochoose": Dataset(
         [Layout(sessions.read_yoochoose, {"log": "yoochoose-clicks.dat"}, published={"events": 33_003_944})],
@@ -154,7 +172,10 @@ DATASETS = {
             Layout(toolkits.read_frappe, {"log": "frappe.libfm"}, published=_counts(288_609, 957, 4_082)),
         ],
         "https://github.com/hexiangnan/neural_factorization_machine",
-        # FRAPPE
+        _fetch(
+            f"{_GITHUB}/hexiangnan/neural_factorization_machine/master/data/frappe",
+            *(f"frappe.{part}.libfm" for part in ("train", "validation", "test")),
+        ),
     ),
     "criteo": Dataset(
         [Layout(clicks.read_criteo, {"log": "train.txt"}, published={"events": 45_840_617})],
@@ -175,7 +196,7 @@ DATASETS = {
             ),
         ],
         "https://github.com/st-tech/zr-obp",
-        # BANDIT
+        _fetch(f"{_GITHUB}/st-tech/zr-obp/master/obd/random/all", "all.csv", "item_context.csv"),
     ),
     "gowalla": Dataset(
         [
@@ -184,7 +205,7 @@ DATASETS = {
             )
         ],
         f"{_SNAP}/loc-gowalla.html",
-        [Download(f"{_SNAP}/loc-gowalla_totalCheckins.txt.gz")],
+        _fetch(_SNAP, "loc-gowalla_totalCheckins.txt.gz"),
     ),
     "lastfm-1k": Dataset(
         [
@@ -195,6 +216,6 @@ DATASETS = {
             )
         ],
         "http://ocelma.net/MusicRecommendationDataset/lastfm-1K.html",
-        [Download("http://mtg.upf.edu/static/datasets/last.fm/lastfm-dataset-1K.tar.gz")],
+        _fetch("http://mtg.upf.edu/static/datasets/last.fm", "lastfm-dataset-1K.tar.gz"),
     ),
 }

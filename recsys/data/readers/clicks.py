@@ -6,7 +6,7 @@ from recsys.core.source import Source
 from recsys.data.log import Log
 from recsys.data.readers import side
 from recsys.data.readers.delimited import read_delimited
-from recsys.data.readers.events import Files, preset, read_parts, to_log
+from recsys.data.readers.events import PART, Files, preset, read_parts, to_log
 from recsys.data.readers.sheet import Kind
 
 
@@ -21,8 +21,8 @@ def read_criteo(source: Source, files: Files) -> Log:
 def read_avazu(source: Source, files: Files) -> Log:
     source = preset(source, {"item": "none", "time": "hour"}, time_format="%y%m%d%H", quotes=False)
     sheet = read_parts(files, lambda path: read_delimited(path, source))
-    fields = [name for name in sheet.names if name not in ("id", "click", "hour") and name.isprintable()]
-    return to_log(sheet, preset(source, features=fields, categorical=[*fields, "hour"]))
+    fields = [name for name in sheet.names if name not in ("id", "click", "hour", PART)]
+    return to_log(sheet, preset(source, features=fields, categorical=fields))
 
 
 def read_open_bandit(source: Source, files: Files) -> Log:

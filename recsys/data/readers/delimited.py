@@ -21,10 +21,11 @@ SEPARATORS = {"comma": ",", "tab": "\t", "semicolon": ";", "pipe": "|", "colons"
 _UNUSED = "\x1f"
 
 Record = tuple[int, list[str]]
+Types = dict[str, pa.DataType]
 
 
-def read_delimited(path: Path, source: Source, names: Sequence[str] = (), keep: Sequence[str] = ()) -> Sheet:
-    """`names` are for a file without a header; `keep` saves the memory of the other columns."""
+def read_delimited(path: Path, source: Source, names: Sequence[str] = (), keep: Types | None = None) -> Sheet:
+    """`names` are for a file without a header; `keep` saves memory: only its columns, as its types."""
     with _decoding(path, source.encoding):
         separator, start, header = _layout(path, source, names)
         check_width(path, len(header))
@@ -37,8 +38,9 @@ def read_delimited(path: Path, source: Source, names: Sequence[str] = (), keep: 
             for line, fields in records(strict):
                 if len(fields) != len(columns):
                     raise UserError(
-                        f"{path}, line {line}: {len(fields)} fields where {len(columns)} are expected "
-                        f"({', '.join(columns[:12])}). Mend the line, or quote a value that holds {separator!r}."
+                        f"{path}, line {line}: the row has {len(fields)} field(s), not {len(columns)} "
+                        f"({', '.join(columns[:12])}). "
+                        f"Mend the line, or quote a value that holds {separator!r}."
                     )
 
         def where(row: int) -> str:
@@ -48,11 +50,14 @@ def read_delimited(path: Path, source: Source, names: Sequence[str] = (), keep: 
         if next(records(), None) is None:
             raise UserError(f"{path} has no rows" + ("." if names else f" under {', '.join(columns[:12])}."))
         try:
-            table = _parse(path, source, separator, start, columns, keep)
+            table = _parse(
+                path, source, separator, start, columns, keep or dict.fromkeys(columns, pa.string())
+            )
         except pa.ArrowInvalid:
             check_rows()  # Threaded parsing knows no line numbers.
             raise
-        if source.quotes and any(pc.any(pc.match_substring(c, "\n")).as_py() for c in table.columns):
+        texts = [column for column in table.columns if column.type == pa.string()]
+        if source.quotes and any(pc.any(pc.match_substring(column, "\n")).as_py() for column in texts):
             check_rows(strict=True)  # A stray quotation mark would have swallowed the rows after it.
     table = pa.table([tidy(column) for column in table.columns], table.column_names)
     return without_filler(Sheet(path, table, where), () if names or keep else header)
@@ -67,9 +72,9 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Cells:
 def _layout(path: Path, source: Source, names: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, the number of lines before the data, and the header."""
     head, size = [], 0
-    for line in islice(_lines(path, source.encoding), 2 * HEAD_ROWS):
-        head.append(line)
-        if (size := size + len(line)) > MAX_LINE:
+    for text in islice(_lines(path, source.encoding), 2 * HEAD_ROWS):
+        head.append(text)
+        if (size := size + len(text)) > MAX_LINE:
             break
     given = source.separator and SEPARATORS.get(source.separator, source.separator.replace("\\t", "\t"))
     options = []
@@ -94,20 +99,20 @@ def _layout(path: Path, source: Source, names: Sequence[str]) -> tuple[str, int,
 
 
 def _parse(
-    path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Sequence[str]
+    path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Types
 ) -> pa.Table:
     if len(separator) == 1 and separator != " ":
         return _arrow(path, source, separator, start, columns, keep)
     unquoted = source.model_copy(update={"quotes": False})
-    lines = tidy(_arrow(path, unquoted, _UNUSED, start, ["line"], ())["line"]).drop_null()
+    lines = tidy(_arrow(path, unquoted, _UNUSED, start, ["line"], {"line": pa.string()})["line"]).drop_null()
     fields = pc.utf8_split_whitespace(lines) if separator == " " else pc.split_pattern(lines, separator)
     if pc.any(pc.not_equal(pc.list_value_length(fields), len(columns))).as_py():
         raise pa.ArrowInvalid("its rows have unequal numbers of fields")
-    return pa.table({name: pc.list_element(fields, columns.index(name)) for name in keep or columns})
+    return pa.table({name: pc.list_element(fields, columns.index(name)) for name in keep})
 
 
 def _arrow(
-    path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Sequence[str]
+    path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Types
 ) -> pa.Table:
     def read(on_ragged: Callable[[pyarrow.csv.InvalidRow], str] | None) -> pa.Table:
         return pyarrow.csv.read_csv(
@@ -126,14 +131,14 @@ def _arrow(
                 newlines_in_values=source.quotes,
                 invalid_row_handler=on_ragged,
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(columns, pa.string()), include_columns=keep
-            ),
+            pyarrow.csv.ConvertOptions(column_types=keep, include_columns=list(keep)),
         )
 
     try:
         return read(None)
     except pa.ArrowInvalid as error:
+        if "conversion error" in str(error) and set(keep.values()) != {pa.string()}:
+            return _arrow(path, source, separator, start, columns, dict.fromkeys(keep, pa.string()))
         if "columns, got" not in str(error):
             raise
         return read(lambda row: "error" if row.text.replace(separator, "").strip() else "skip")

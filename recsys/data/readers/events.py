@@ -1,7 +1,8 @@
 """Sheets of events to a Log."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,8 @@ Files = Mapping[str, Path]
 
 PARTS = {"log": TRAIN, "valid": VALID, "test": TEST}
 ROLES = ("user", "item", "session", "time", "rating", "label", "propensity", "negatives")
-_PART = "\0part"
+PART = "\0part"
+"""The column that says which file a row came from, under a name that no header has."""
 
 
 def read_file(source: Source, files: Files) -> Log:
@@ -32,13 +34,15 @@ def read_parts(files: Files, read: Callable[[Path], Sheet]) -> Sheet:
     sheets = {part: read(files[key]) for key, part in PARTS.items() if key in files}
     if len(sheets) == 1:
         return sheets[TRAIN]
-    return stack([s.put(**{_PART: np.full(len(s), part, np.int8)}) for part, s in sheets.items()])
+    return stack([s.put(**{PART: np.full(len(s), part, np.int8)}) for part, s in sheets.items()])
 
 
-def preset(source: Source, columns: Mapping[str, str] | None = None, **settings: object) -> Source:
+def preset(source: Source, columns: Mapping[str, str] | None = None, **settings: Any) -> Source:
     """With a format's own settings wherever the user chose none."""
     chosen = source.model_dump(exclude_defaults=True)
-    return Source(**settings | chosen | {"columns": {**(columns or {}), **chosen.get("columns", {})}})
+    chosen["categorical"] = [*settings.get("categorical", []), *source.categorical]
+    chosen["columns"] = {**(columns or {}), **chosen.get("columns", {})}
+    return Source(**settings | chosen)
 
 
 def to_log(sheet: Sheet, source: Source) -> Log:
@@ -51,24 +55,20 @@ def to_log(sheet: Sheet, source: Source) -> Log:
         sheet.lacks("user or session column", f"Set data.columns.user or data.columns.session. {headless}")
     if source.events:
         sheet, used["event"] = _chosen_events(sheet, source)
-    if _PART in sheet.names:
+    if PART in sheet.names:
         _check_parts(sheet, [name for role, name in used.items() if role != "negatives"])
     log = Log(pa.table({}), used=used)
     columns = {role: _convert(role, sheet, log, source) for role in ROLES if role in used}
-    if "user" in columns:
-        columns["user"] = values.blanked(columns["user"], source.anonymous)
     if "item" not in columns:
         columns["item"] = pa.repeat("item", len(sheet))
         log.notes.append("These rows name no item: they all count as one, and only their features differ.")
-    if _PART in sheet.names:
-        columns["part"] = sheet.table[_PART]
+    if PART in sheet.names:
+        columns["part"] = sheet.table[PART]
         if "negatives" in columns:
             columns["negatives"] = pc.if_else(pc.equal(columns["part"], TRAIN), None, columns["negatives"])
     log.events = pa.table(columns)
-    if "label" in used and any(sheet.find([name]) == used["label"] for name in source.features):
-        raise UserError(f"{used['label']} is the label, so it cannot be in data.features.")
-    log.context = pa.table(found) if (found := features(sheet, log, source)) else None
-    log.ignored = [name for name in sheet.names if name not in (*log.used.values(), _PART)]
+    log.context = pa.table(found) if (found := features(sheet, log, source, used.values())) else None
+    log.ignored = [name for name in sheet.names if name not in (*log.used.values(), PART)]
     if not source.events and (name := find_role(sheet, "event", source)) in log.ignored:
         log.notes.append(
             f"Every row counts as an event, whatever its {name}. data.events=[...] selects some."
@@ -76,14 +76,23 @@ def to_log(sheet: Sheet, source: Source) -> Log:
     return log
 
 
-def features(sheet: Sheet, log: Log, source: Source) -> dict[str, Column]:
-    """Those of `data.features` that this sheet has and no earlier one had."""
-    found = {}
+def features(sheet: Sheet, log: Log, source: Source, taken: Iterable[str]) -> dict[str, Column]:
+    """Those of `data.features` that no earlier sheet had, among this one's columns that have no other use."""
+    found, taken, earlier = {}, set(taken), feature_names(log)
     for feature in source.features:
-        if (feature not in log.used or feature in ROLES) and (name := sheet.find([feature])):
+        if feature not in earlier and (name := sheet.find([feature])) and name not in taken:
             found[feature] = values.feature(sheet[name], feature, source, sheet.kinds.get(name))
             log.used.setdefault(feature, name)
     return found
+
+
+def feature_names(log: Log) -> list[str]:
+    return [
+        name
+        for table in (log.context, log.items, log.users)
+        if table is not None
+        for name in table.column_names
+    ]
 
 
 def _convert(role: str, sheet: Sheet, log: Log, source: Source) -> Column:
@@ -132,7 +141,7 @@ def _chosen_events(sheet: Sheet, source: Source) -> tuple[Sheet, str]:
 
 def _check_parts(sheet: Sheet, names: list[str]) -> None:
     """A column that one of the files lacks would otherwise pass for blanks."""
-    parts = sheet.table[_PART]
+    parts = sheet.table[PART]
     for name in (name for name in names if sheet.table[name].null_count):
         filled = pc.unique(parts.filter(pc.is_valid(sheet.table[name])))
         sheet[name].refuse(

@@ -9,8 +9,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from recsys.core.paths import cache_root
-from recsys.data.readers.formats import from_objects
-from recsys.data.readers.sheet import Column, distinct
+from recsys.data.readers.sheet import Column, distinct, from_objects
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +40,7 @@ def _column(series: "pd.Series") -> Column:
         codes = series.cat.codes.to_numpy()
         return _column(series.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
     # Left to itself, Arrow would give a mixed column one type: long ids would round, and zones be lost.
-    if series.dtype != object or pd.api.types.infer_dtype(series) == "string":
+    if series.dtype != object or pd.api.types.infer_dtype(series) in ("string", "bytes"):
         try:
             return (
                 pa.chunked_array([converted])

@@ -66,8 +66,9 @@ def find_header(rows: Sequence[Sequence[str]], source: Source) -> tuple[int, int
     top = rows[:HEAD_ROWS]
     counts = [len(known & {plain(cell.partition(":")[0]) for cell in row[:1000]}) for row in top]
     filled = [sum(map(bool, row)) for row in top]
-    # A row with one cell is a title. Where only one name is known, data such as "book" must not win.
-    best = max(range(len(top)), key=lambda at: (filled[at] > 1, counts[at] * (counts[at] > 1)))
-    if counts[best] < 2:
+    # A row with a number is data, even if it holds words such as "book".
+    worded = [not any(cell[:1].isdigit() for cell in row) for row in top]
+    best = max(range(len(top)), key=lambda at: counts[at] * worded[at])
+    if counts[best] * worded[best] < 2:
         best = next(at for at in range(len(top)) if 2 * filled[at] > max(filled) or not max(filled))
     return best, counts[best]

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -121,7 +122,9 @@ def _one(folder: Path, pattern: str) -> Path | None:
 
 
 def _writable(folder: Path) -> bool:
-    return os.access(next(path for path in (folder, *folder.absolute().parents) if path.exists()), os.W_OK)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
 
 
 def _download(dataset: Dataset, folder: Path) -> None:
@@ -134,11 +137,11 @@ def _download(dataset: Dataset, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".download-") as scratch:
         arrived: list[Path] = []
-        for download in dataset.downloads:
-            name = download.name or download.url.rpartition("/")[2]
+        for url, checksum in dataset.downloads.items():
+            name = url.rpartition("/")[2]
             unpack = pooch.Unzip() if name.endswith(".zip") else pooch.Untar() if ".tar" in name else None
             try:
-                got = pooch.retrieve(download.url, download.checksum, name, scratch, unpack, progressbar=True)
+                got = pooch.retrieve(url, checksum, name, scratch, unpack, progressbar=True)
             except (zipfile.BadZipFile, tarfile.TarError) as error:
                 raise ValueError(f"{name} is not a whole archive") from error
             arrived += map(Path, got if unpack else [got])

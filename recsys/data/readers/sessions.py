@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from recsys.core.source import Source
 from recsys.data.log import Log
+from recsys.data.readers import values
 from recsys.data.readers.delimited import read_delimited, read_lines
 from recsys.data.readers.events import Files, preset, read_parts, to_log
 from recsys.data.readers.sheet import Sheet
@@ -37,8 +38,10 @@ def read_yoochoose(source: Source, files: Files) -> Log:
 
 def read_item_views(source: Source, files: Files) -> Log:
     """Diginetica's raw log: a date, and the milliseconds since the session's first query."""
-    source = preset(source, {"time": "eventdate"}, anonymous=["NA"])
+    source = preset(source, {"time": "eventdate"})
     sheet = read_parts(files, lambda path: read_delimited(path, source))
+    if user := sheet.find(["user_id"]):
+        sheet = sheet.put(**{user: values.blanked(sheet.table[user], ["NA"])})
     log = to_log(sheet, source)
     if source.columns.time == "eventdate":
         name = sheet.find(["timeframe"]) or sheet.lacks("column timeframe", "Use train-item-views.csv.")
@@ -73,6 +76,9 @@ def read_lastfm(source: Source, files: Files) -> Log:
 def _headless(source: Source, files: Files, separator: str, names: list[str], needed: int) -> Sheet:
     """Columns after the first `needed` take no memory unless a setting names them."""
     asked = [*source.features, *source.columns.model_dump().values()]
-    keep = [name for at, name in enumerate(names) if at < needed or name in asked]
+    keep = {name: pa.string() for at, name in enumerate(names) if at < needed or name in asked}
+    if not source.time_format:
+        keep["time"] = pa.timestamp("ns", "UTC")
     form = preset(source, separator=separator, quotes=False)
-    return read_parts(files, lambda path: read_delimited(path, form, names, keep))
+    sheet = read_parts(files, lambda path: read_delimited(path, form, names, keep))
+    return sheet.put(**{name: pa.nulls(len(sheet)) for name in names if name not in keep})

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from recsys.core.errors import UserError
 
 MAX_COLUMNS = 10_000
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 Kind = Literal["category", "number", "list"]
 
 
@@ -113,6 +113,8 @@ def distinct(header: Sequence[str]) -> list[str]:
 
 def tidy(column: Column) -> Column:
     """Text without the space around it, and null for a blank. Clean chunks are shared, not copied."""
+    if column.type != pa.string():
+        return column
 
     def one(chunk: pa.Array) -> pa.Array:
         trimmed = pc.utf8_trim_whitespace(chunk)
@@ -158,3 +160,19 @@ def stack(sheets: Sequence[Sheet]) -> Sheet:
         paths = ", ".join(str(sheet.path) for sheet in sheets)
         raise UserError(f"The columns of {paths} do not agree ({error}). Save them in one way.") from error
     return replace(sheets[0], table=table, where=where)
+
+
+def from_objects(values: Sequence[Any]) -> Column:
+    """Python values of any mixture of types, as text or as lists of text."""
+    types = set(map(type, values)) - {type(None)}
+    if list in types:
+        rows = [row if row is None or isinstance(row, list) else [row] for row in values]
+        return pa.chunked_array([[row and [_text(v) for v in row] for row in rows]], pa.list_(pa.string()))
+    return tidy(pa.chunked_array([values if types <= {str} else [_text(v) for v in values]], pa.string()))
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        # Spreadsheets keep 15 digits; the exponent shows that to the check on ids.
+        return str(int(value)) if abs(value) < 1e15 else f"{value:.16E}"
+    return None if value is None else str(value)

@@ -22,8 +22,8 @@ def add_items(log: Log, sheet: Sheet, source: Source) -> None:
     for role, convert in (("title", values.text), ("category", values.lists)):
         if (name := sheet.find(SPELLINGS[role])) and name != key:
             columns[role], log.used[role] = convert(sheet[name]), name
-    if columns or source.features:
-        log.items = _join(log, log.items, "item", sheet, key, columns | features(sheet, log, source))
+    columns |= features(sheet, log, source, [key, *(log.used[role] for role in columns)])
+    log.items = _join(log, log.items, "item", sheet, key, columns)
     _ignore(log, sheet, key)
 
 
@@ -31,16 +31,16 @@ def add_users(log: Log, sheet: Sheet, source: Source) -> None:
     if "user" not in log.events.column_names:
         raise UserError(f"{sheet.path} describes users, but the log has none. Set data.columns.user.")
     key = _key(log, sheet, "user")
-    if columns := features(sheet, log, source):
-        log.users = _join(log, log.users, "user", sheet, key, columns)
+    log.users = _join(log, log.users, "user", sheet, key, features(sheet, log, source, [key]))
     _ignore(log, sheet, key)
 
 
 def add_vectors(log: Log, sheet: Sheet, source: Source) -> None:
     """An id, and either a column of lists or a column for each dimension."""
     key = _key(log, sheet, "item")
-    names = [name for name in sheet.names if name != key and name != "column 1"]  # pandas's unnamed index
-    packed = sheet.find(["vector", "embedding", "vectors", "embeddings"]) or (len(names) == 1 and names[0])
+    others = [name for name in sheet.names if name not in (key, "column 1")]  # pandas's unnamed index
+    packed = sheet.find(["vector", "embedding", "vectors", "embeddings"]) or (len(others) == 1 and others[0])
+    names = [packed] if packed else [n for n in others if values.guess_kind(sheet[n], n, source) == "number"]
     if packed:
         cells = sheet[packed]
         typed = values.is_list(cells.values)
@@ -56,13 +56,22 @@ def add_vectors(log: Log, sheet: Sheet, source: Source) -> None:
     vectors = pa.chunked_array([pa.FixedSizeListArray.from_arrays(flat, size)])
     log.items = _join(log, log.items, "item", sheet, key, {"vector": vectors})
     log.used["vector"] = packed or f"{names[0]} to {names[-1]}"
+    _ignore(log, sheet, key, *names)
 
 
 def add_relations(log: Log, sheet: Sheet, source: Source) -> None:
     head, relation, tail = (sheet.find(SPELLINGS[role]) for role in ("head", "relation", "tail"))
     if not (head and relation and tail):
         sheet.lacks("head, relation and tail columns", "Give its columns those names.")
-    add_triples(log, *(values.ids(sheet[name], required=True) for name in (head, relation, tail)))
+    heads, kinds, tails = (values.ids(sheet[name], required=True) for name in (head, relation, tail))
+    items = pc.unique(log.events["item"]).cast(pa.string())
+    from_items, to_items = (pc.sum(pc.is_in(end, items)).as_py() for end in (heads, tails))
+    if not (from_items and to_items):
+        log.notes.append(
+            f"Of {len(sheet):,} relations, {from_items:,} start and {to_items:,} end at an item of the log. "
+            "The other ends count as entities."
+        )
+    add_triples(log, heads, kinds, tails)
     log.used["relations"] = f"{head}, {relation}, {tail}"
     _ignore(log, sheet, head, relation, tail)
 
@@ -83,7 +92,11 @@ ADDERS = {"items": add_items, "users": add_users, "relations": add_relations, "v
 
 def add_table(log: Log, kind: str, path: Path, source: Source) -> None:
     # The log's separator is no guide: side tables often come from another program.
-    ADDERS[kind](log, read_table(path, source.model_copy(update={"separator": None})), source)
+    ADDERS[kind](
+        log,
+        read_table(path, source.model_copy(update={"separator": None, "sheet": None}), likely_sheet=kind),
+        source,
+    )
 
 
 def _key(log: Log, sheet: Sheet, role: str) -> str:
@@ -132,7 +145,7 @@ def _join(
         )
     tables = [table for table in (old, pa.table({role: ids} | columns)) if table is not None]
     everyone = pc.unique(pa.chunked_array([chunk for table in tables for chunk in table[role].chunks]))
-    joined = {}
+    joined: dict[str, Column] = {}
     for table in tables:
         rows = table.take(pc.index_in(everyone, table[role]))
         joined.update(zip(rows.column_names, rows.columns, strict=True))

@@ -119,6 +119,8 @@ def _year_first(cells: Cells, column: Column, order: str | None) -> Column:
     column = pc.replace_substring_regex(column, r"(:\d\d),(\d)", r"\1.\2")
     # Anything less than a whole date would be completed from today's.
     cells.refuse(pc.invert(matches(column, f"{_YEAR_FIRST}|^\\d{{8}}T|{_WORDED}")), f"is not a time. {_MEND}")
+    # Or pandas would take 2024-13-01 for the 13th of January.
+    cells.refuse(matches(column, r"^\d{4}-(1[3-9]|[2-9]\d)-"), f"has a month above 12. {_MEND}")
     column = pc.replace_substring_regex(column, r" ?(UTC|GMT)([+-])", r"\2")
     cells.refuse(
         pc.and_not(matches(column, r"\d [A-Z]{3,4}( \d{4})?$"), matches(column, r"(UTC|GMT)( \d{4})?$")),

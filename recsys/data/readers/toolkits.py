@@ -54,7 +54,6 @@ def read_atomic(source: Source, files: Files) -> Log:
 
 def _atomic(path: Path, source: Source) -> Sheet:
     """The header gives each column as name:type."""
-    source = preset(source, quotes=False)
     sheet = read_delimited(path, source)
     columns, kinds = {}, dict[str, Kind]()
     for header in sheet.names:
@@ -109,12 +108,12 @@ def _libfm(path: Path, source: Source, context: list[str]) -> Sheet:
     width = max(pc.mode(lengths)[0]["mode"].as_py(), 3)
     lines.refuse(
         pc.not_equal(lengths, width),
-        f"does not have {width - 1} index:value pairs. Every row needs one for each field, the user and item first.",
+        f"does not have {width - 1} index:value pairs: one for each field, the user and item first.",
     )
     names = ["user", "item", *context, *(f"field_{at}" for at in range(len(context) + 3, width))]
     columns, kinds = {"target": pc.list_element(tokens, 0)}, dict[str, Kind]()
     for at, name in enumerate(names[: width - 1], 1):
-        cells = Cells(pc.list_element(tokens, at), Sheet(path, pa.table({name: []}), lines.where)[name].where)
+        cells = Sheet(path, pa.table({name: pc.list_element(tokens, at)}), lines.where)[name]
         pairs = pc.extract_regex(cells.values, r"^(?P<index>\d+):(?P<value>.+)$")
         cells.refuse(pc.is_null(pairs), "is not of the form index:value.")
         index, value = pairs.flatten()

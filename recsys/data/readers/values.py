@@ -52,15 +52,18 @@ def text(cells: Cells) -> Column:
 
 
 def ids(cells: Cells, required: bool = False) -> Column:
+    rounded = "was rounded as a floating-point number, so ids may have merged. Export the ids as text."
     if pa.types.is_floating(cells.values.type):
         exact = 2.0 ** (53 if cells.values.type == pa.float64() else 24)
-        cells.refuse(
-            pc.greater_equal(pc.abs(cells.values.cast(pa.float64())), exact),
-            "is too long for a floating-point number, so ids may have merged. Store the ids as text.",
-        )
+        cells.refuse(pc.greater_equal(pc.abs(cells.values.cast(pa.float64())), exact), rounded)
     column = text(cells)
     if required and column.null_count:
         cells.refuse(pc.is_null(column), "stands where an id is needed. Fill it in or remove the row.")
+    if pc.any(pc.match_substring(column, "+")).as_py():
+        cells.refuse(matches(column, r"^\d[.,]\d+[eE]\+[1-9]\d$"), rounded)
+    # pandas writes 7.0 once a column has a blank. Where every id ends so, dropping it merges none.
+    if pc.all(pc.ends_with(column, ".0")).as_py() and pc.all(matches(column, r"^-?\d+\.0$")).as_py():
+        return pc.utf8_slice_codeunits(column, 0, -2)
     return column
 
 
@@ -91,7 +94,7 @@ def _written_numbers(cells: Cells, column: Column, source: Source, mend: str) ->
     column = _bare(column)
     fits = {"point": matches(column, _POINT), "comma": matches(column, _COMMA)}
     counts = {mark: pc.sum(fit).as_py() or 0 for mark, fit in fits.items()}
-    mark = source.decimal or max(counts, key=counts.__getitem__)
+    mark = source.decimal or ("comma" if counts["comma"] > counts["point"] else "point")
     cells.refuse(pc.invert(fits[mark]), f"is not a number with a decimal {mark}. {mend}")
     if not source.decimal and counts["point"] == counts["comma"]:
         cells.refuse(
@@ -148,7 +151,7 @@ def feature(cells: Cells, name: str, source: Source, kind: Kind | None = None) -
         return lists(cells)
     if plain(name) in map(plain, source.categorical):
         kind = "category"
-    kind = kind or _kind(cells, name, source)
+    kind = kind or guess_kind(cells, name, source)
     if kind == "number":
         mend = f"List it in data.missing if it marks a missing value, or set data.categorical=[{name}]."
         return numbers(cells, source, mend)
@@ -156,10 +159,12 @@ def feature(cells: Cells, name: str, source: Source, kind: Kind | None = None) -
     return lists(Cells(column, cells.where)) if kind == "list" else column
 
 
-def _kind(cells: Cells, name: str, source: Source) -> Kind:
+def guess_kind(cells: Cells, name: str, source: Source) -> Kind:
     """A column that is mostly numbers is numeric, so that a stray word is reported, not embedded."""
     if re.search(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode))$|[a-z](Id|ID|Code)$", name):
         return "category"
+    if is_list(cells.values):
+        return "list"
     if pa.types.is_integer(cells.values.type) or pa.types.is_floating(cells.values.type):
         return "number"
     counted = pc.value_counts(blanked(text(cells), source.missing).drop_null())
