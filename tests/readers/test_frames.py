@@ -41,6 +41,7 @@ def test_floats_too_long_to_be_ids_are_refused(through):
         np.array([pd.Timestamp("2024-01-15 07:00-05:00").to_pydatetime()], object),
         pd.PeriodIndex(["2024-01-15 12:00"], freq="h"),
         [1705320000.0],
+        pd.to_timedelta([1705320000], unit="s").as_unit("us"),
     ],
 )
 def test_times(through, times):
@@ -55,6 +56,11 @@ def test_ids_in_an_index_and_other_kinds_of_column(through):
     log = through(frame.set_index(["user", "item"]), features=["tags"])
     assert log.events.to_pydict() == {"user": ["b", "a"], "item": ["2", "1"], "label": [1, 0]}
     assert log.context["tags"].to_pylist() == [["x", "1"], []]
+
+
+def test_bins_are_categories(through):
+    frame = pd.DataFrame({"user": 1, "item": 1, "band": pd.cut([1, 3], [0, 2, 4])})
+    assert through(frame, features=["band"]).context["band"].to_pylist() == ["(0, 2]", "(2, 4]"]
 
 
 def test_the_name_follows_the_content():

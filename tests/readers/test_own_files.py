@@ -39,6 +39,7 @@ FORMS = {
     "trailing separators": f"{HEADER}\n{ANN},\n{BOB},\n",
     "index column": f",{HEADER}\n0,{ANN}\n1,{BOB}\n",
     "quoted": "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()),
+    "space before quote": CLEAN.replace(",007", ', "007"'),
     "date and clock": "user,item,Date,Time,rating\nann,007,15.01.2024,12:00,4.5\nbob,7,16.01.2024,12:00,3\n",
 }
 
@@ -108,7 +109,8 @@ def test_a_merged_cell_holds_for_each_of_its_rows(read, tmp_path):
 
 def test_settings_for_unusual_files(load, read, write):
     assert load(f"{ANN}\n{BOB}\n", header=list(EVENTS)).events.to_pydict() == EVENTS
-    assert load(CLEAN.replace(",", "~"), separator="~").events.to_pydict() == EVENTS
+    for separator in ("~", "§"):
+        assert load(CLEAN.replace(",", separator), separator=separator).events.to_pydict() == EVENTS
     log = load(
         CLEAN.replace("user,item", "item,what"), columns={"user": "item", "item": "What", "rating": "none"}
     )
@@ -193,6 +195,7 @@ def test_features(load, cells, settings, expected):
         (CLEAN, {"name": "log.parquet"}, "cannot be read as Parquet"),
         (CLEAN, {"name": "log.xlsx"}, "cannot be read as a workbook"),
         ('{"user": 1, "item": 2}\n\n{"user": 1,\n', {"name": "log.jsonl"}, "line 3: not a whole JSON object"),
+        ('{"user": 1, "item": 2}\n{"user": 1, "item": "\\ud83d"}', {"name": "log.jsonl"}, "line 2.*half"),
         (CLEAN, {"items": "absent.csv"}, "data.items: there is no file"),
     ],
 )

@@ -14,7 +14,7 @@ import pyarrow.csv
 from recsys.core.errors import UserError
 from recsys.core.source import Source
 from recsys.data.readers.headers import HEAD_ROWS, find_header
-from recsys.data.readers.sheet import Cells, Sheet, check_width, distinct, tidy, without_filler
+from recsys.data.readers.sheet import Cells, Column, Sheet, check_width, distinct, tidy, without_filler
 
 MAX_LINE = 4 << 20
 SEPARATORS = {"comma": ",", "tab": "\t", "semicolon": ";", "pipe": "|", "colons": "::", "space": " "}
@@ -59,7 +59,8 @@ def read_delimited(path: Path, source: Source, names: Sequence[str] = (), keep: 
         texts = [column for column in table.columns if column.type == pa.string()]
         if source.quotes and any(pc.any(pc.match_substring(column, "\n")).as_py() for column in texts):
             check_rows(strict=True)  # A stray quotation mark would have swallowed the rows after it.
-    table = pa.table([tidy(column) for column in table.columns], table.column_names)
+    cleaned = [tidy(_unquoted(column) if source.quotes else column) for column in table.columns]
+    table = pa.table(cleaned, table.column_names)
     return without_filler(Sheet(path, table, where), () if names or keep else header)
 
 
@@ -67,6 +68,13 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Cells:
     """The lines that are not blank."""
     sheet = read_delimited(path, Source(separator=_UNUSED, quotes=False, encoding=encoding), ["line"])
     return Cells(sheet.table["line"], sheet.where)
+
+
+def _unquoted(column: Column) -> Column:
+    """Arrow takes a quotation mark for text when a space follows the separator."""
+    if column.type != pa.string() or not pc.any(pc.starts_with(column, ' "')).as_py():
+        return column
+    return pc.replace_substring_regex(column, r'^ "(.*)" *$', r"\1")
 
 
 def _layout(path: Path, source: Source, names: Sequence[str]) -> tuple[str, int, list[str]]:
@@ -101,7 +109,7 @@ def _layout(path: Path, source: Source, names: Sequence[str]) -> tuple[str, int,
 def _parse(
     path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Types
 ) -> pa.Table:
-    if len(separator) == 1 and separator != " ":
+    if _arrow_splits(separator):
         return _arrow(path, source, separator, start, columns, keep)
     unquoted = source.model_copy(update={"quotes": False})
     lines = tidy(_arrow(path, unquoted, _UNUSED, start, ["line"], {"line": pa.string()})["line"]).drop_null()
@@ -109,6 +117,11 @@ def _parse(
     if pc.any(pc.not_equal(pc.list_value_length(fields), len(columns))).as_py():
         raise pa.ArrowInvalid("its rows have unequal numbers of fields")
     return pa.table({name: pc.list_element(fields, columns.index(name)) for name in keep})
+
+
+def _arrow_splits(separator: str) -> bool:
+    """Other separators split whole lines, and know no quoting."""
+    return len(separator) == 1 and separator.isascii() and separator != " "
 
 
 def _arrow(
@@ -165,7 +178,7 @@ def _records(
 ) -> Iterator[Record]:
     """Each record that is not blank, with its first line. Slow: for the header and for messages."""
     lines = islice(lines, start, None)
-    if len(separator) > 1 or separator == " ":
+    if not _arrow_splits(separator):
         for line, text in enumerate(lines, start + 1):
             if text.strip():
                 yield line, [field.strip() for field in text.split(separator.strip() or None)]

@@ -109,7 +109,9 @@ def _convert(role: str, sheet: Sheet, log: Log, source: Source) -> Column:
     column = values.numbers(cells, source, mend)
     cells.refuse(pc.is_null(column), f"is not a {role}. {mend}")
     if role == "rating":
-        return column.cast(pa.float32())
+        column = column.cast(pa.float32())
+        cells.refuse(pc.is_inf(column), f"is too large for a rating. {mend}")
+        return column
     cells.refuse(
         pc.or_(pc.less_equal(column, 0), pc.greater(column, 1)), f"is not a probability above 0. {mend}"
     )
@@ -133,9 +135,8 @@ def _chosen_events(sheet: Sheet, source: Source) -> tuple[Sheet, str]:
     present = pc.unique(kinds).drop_null().to_pylist()
     for event in source.events:
         if event.lower() not in present:
-            raise UserError(
-                f"data.events: no row of {sheet.path} has {name} {event}. {suggest(event, present[:50])}"
-            )
+            mend = suggest(event, present[:50]) if present else "That column is blank."
+            raise UserError(f"data.events: no row of {sheet.path} has {name} {event}. {mend}")
     return sheet.filter(values.among(kinds, [event.lower() for event in source.events])), name
 
 

@@ -36,6 +36,8 @@ def _column(series: "pd.Series") -> Column:
 
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
+    if isinstance(series.dtype, pd.IntervalDtype):
+        series = series.astype(object)
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
         return _column(series.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))

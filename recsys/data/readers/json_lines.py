@@ -39,10 +39,17 @@ def read_json(path: Path, source: Source, keep: Sequence[str] = ()) -> Sheet:
     for start in range(0, len(lines.values), _JSON_BATCH):
         rows = _objects(lines, start)
         columns = {}
-        for name, column in _columns(path, rows, keep):
-            names.add(name)
-            check_width(path, len(names))
-            columns[name] = column if column.null_count < len(rows) else pa.nulls(len(rows))
+        try:
+            for name, column in _columns(path, rows, keep):
+                names.add(name)
+                check_width(path, len(names))
+                columns[name] = column if column.null_count < len(rows) else pa.nulls(len(rows))
+        except UnicodeEncodeError as error:
+            written = (json.dumps(row, ensure_ascii=False) for row in rows)
+            at = next(at for at, text in enumerate(written) if error.object[error.start] in text)
+            raise UserError(
+                f"{lines.where(start + at)}: a \\u escape is half a character. Mend it."
+            ) from error
         tables.append(pa.table(columns or {"": pa.nulls(len(rows))}))
     try:
         table = pa.concat_tables(tables, promote_options="default")

@@ -37,6 +37,8 @@ def times(cells: Cells, time_format: str | None = None) -> Column:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.timestamp("ns")).cast(pa.int64())
+    if pa.types.is_duration(column.type):
+        return column.cast(pa.duration("ns")).cast(pa.int64())
     column = text(cells)
     if time_format and "%" in time_format:
         return _by_pandas(cells, column, time_format)
