@@ -91,6 +91,24 @@ def export(arguments: Namespace) -> None:
     print(*export_vectors(Run(arguments.run), arguments.out), sep="\n")
 
 
+def kernels(arguments: Namespace) -> None:
+    from recsys.reporting.kernels import plot_kernels
+    from recsys.serving.store import load_model
+
+    saved = load_model(arguments.run)
+    if not hasattr(saved.model, "kernel"):
+        raise UserError(f"{saved.name} learns no temporal kernel for each category. model=chorus does.")
+    plot_kernels(saved.model, arguments.out)
+    print(arguments.out)
+
+
+def check(arguments: Namespace) -> None:
+    from recsys.training.contract import check_model
+
+    for name in check_model(arguments.name):
+        print(f"passed: {name.replace('_', ' ')}", flush=True)
+
+
 def models(arguments: Namespace) -> None:
     from inspect import getdoc
 

@@ -84,5 +84,8 @@ def _parser() -> ArgumentParser:
     add("export", "item and user vectors by original id", run=True).add_argument(
         "--out", type=Path, required=True
     )
+    plot = add("kernels", "plot a run's temporal kernels for each category", run=True)
+    plot.add_argument("--out", type=Path, required=True, help="a .png, .svg or .pdf file")
+    add("check", "hold a model, such as your own NAME.py, to the contract").add_argument("name")
     add("models", "list the models, or show one's settings").add_argument("name", nargs="?")
     return parser

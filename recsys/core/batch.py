@@ -59,6 +59,16 @@ class TargetBatch(Batch):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TripleBatch(Batch):
+    """True triples, whose tails are the targets, and a false replacement for each end."""
+
+    head: Tensor
+    relation: Tensor
+    false_head: Tensor
+    false_tail: Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
 class LaneBatch(Batch):
     """One click from each busy lane. The negatives open with the whole step's targets."""
 

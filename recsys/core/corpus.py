@@ -53,6 +53,12 @@ class Corpus:
         return Ragged.from_pairs(self.owner[keep], self.item[keep], self.n_owners, self.schema.n_items)
 
     @cached_property
+    def seen_by_user(self) -> Ragged:
+        """Each user's distinct positive items, whichever histories the protocol uses. Nobody has none."""
+        keep = self.positive & (self.user > 0)
+        return Ragged.from_pairs(self.user[keep], self.item[keep], self.schema.n_users, self.schema.n_items)
+
+    @cached_property
     def timeline(self) -> Timeline:
         events = self.timeline_events
         lengths = torch.bincount(self.owner[events], minlength=self.n_owners)

@@ -4,16 +4,17 @@ import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import torch
 from torch import Generator, Tensor
 
-from recsys.core.batch import Batch, LaneBatch, TargetBatch
+from recsys.core.batch import Batch, LaneBatch, TargetBatch, TripleBatch
 from recsys.core.corpus import Corpus
 from recsys.core.errors import UserError
-from recsys.core.ragged import offsets_of, spans
-from recsys.data.samplers import NegativeSampler, Sampling
+from recsys.core.ragged import Ragged, offsets_of, spans
+from recsys.data.samplers import ItemDraws, NegativeSampler, Sampling
 
 
 @dataclass
@@ -167,4 +168,58 @@ class Lanes(View):
                 column=columns[: len(slot)],
                 negatives=self.sampler.draw(lane, target, generator, most_in_batch=self.batch_size),
                 weight=len(slot) / self.batch_size,
+            )
+
+
+@dataclass(kw_only=True)
+class MatrixRows(View):
+    """Row numbers in random order, for a model that holds a matrix of its own."""
+
+    rows: Tensor
+
+    def index(self) -> int:
+        return len(self.rows)
+
+    def epoch(self, generator: Generator) -> Iterator[Batch]:
+        return (Batch(target=self.rows[rows]) for rows in self.shuffled(self.examples, generator))
+
+
+@dataclass(kw_only=True)
+class Triples(View):
+    """Triples in random order, each with a false head and a false tail of the true ones' kinds.
+
+    A false triple is never a known one. An end for which every replacement is true stays as it is.
+    """
+
+    triples: Tensor
+    kind_ends: list[int]
+    """Entities are numbered kind by kind; these are the numbers at which each kind ends."""
+
+    def index(self) -> int:
+        head, relation, tail = self.triples.T
+        self.draws = []
+        for side, (end, other) in enumerate([(head, tail), (tail, head)]):
+            for first, stop in pairwise([0, *self.kind_ends]):
+                rows = ((end >= first) & (end < stop)).nonzero()[:, 0]
+                if len(rows):
+                    groups, group = (relation[rows] * self.kind_ends[-1] + other[rows]).unique(
+                        return_inverse=True
+                    )
+                    draws = ItemDraws(
+                        stop - first, Ragged.from_pairs(group, end[rows] - first, len(groups), stop - first)
+                    )
+                    # Drawing group by group keeps the sampler's searches in cache.
+                    order = group.argsort(stable=True)
+                    order = order[draws.allowed[group[order]] > 0]
+                    self.draws.append((side, rows[order], group[order], first, draws))
+        return len(self.triples)
+
+    def epoch(self, generator: Generator) -> Iterator[TripleBatch]:
+        table = torch.cat([self.triples, self.triples[:, ::2]], dim=1)
+        for side, rows, group, first, draws in self.draws:
+            table[rows, 3 + side] = first + draws.draw(group, 1, generator)[:, 0]
+        for rows in self.shuffled(self.examples, generator):
+            head, relation, tail, false_head, false_tail = table.index_select(0, rows).T
+            yield TripleBatch(
+                head=head, relation=relation, target=tail, false_head=false_head, false_tail=false_tail
             )

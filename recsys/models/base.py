@@ -31,6 +31,8 @@ class Recommender(LightningModule):
     needs: ClassVar[frozenset[str]] = frozenset({"items"})
     """Keys of `schema.TRAITS`. Data that lacks one is refused before training."""
     output: ClassVar[Literal["score", "logit", "rating"]] = "score"
+    personalised: ClassVar[bool] = True
+    """False for a model that cannot learn who likes what, so that the contract checks ask less of it."""
     search: ClassVar[Space] = {}
     autocast: ClassVar[bool] = False
     """Whether large training steps gain from running whole in bfloat16."""
@@ -88,9 +90,12 @@ class Recommender(LightningModule):
 
     def score_blocks(self, query: Query, items: Tensor | None) -> Iterator[Tensor]:
         """`score` for successive runs of requests, in bounded memory. `items` has a row per request."""
-        candidates = self.schema.n_items if items is None else items.shape[1]
-        for rows in self.blocks(len(query), candidates * self.pair_cost or self.schema.n_items):
+        for rows in self.blocks(len(query), self.floats_per_request(items)):
             yield self.score(query[rows], None if items is None else items[rows])
+
+    def floats_per_request(self, items: Tensor | None) -> int:
+        candidates = self.schema.n_items if items is None else items.shape[1]
+        return candidates * self.pair_cost or self.schema.n_items
 
     def blocks(self, requests: int, floats_each: int, least: int = 1) -> Iterator[slice]:
         step = max((CPU_BLOCK if self.device.type == "cpu" else GPU_BLOCK) // floats_each, least)

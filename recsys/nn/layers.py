@@ -7,12 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from recsys.core.limits import require_memory
+
 
 class Table(nn.Module):
     """An embedding table. Called without indices, it returns every row."""
 
     def __init__(self, rows: int, width: int, std: float = 0.01) -> None:
         super().__init__()
+        # Training also holds a gradient, two optimiser moments and the best weights so far.
+        require_memory(5 * 4 * rows * width, f"A table of {rows:,} rows of width {width:,}")
         self.weight = nn.Parameter(torch.randn(rows, width) * std)
         self.sparse = False  # switched on for an optimiser that updates only the touched rows
 
@@ -67,6 +71,7 @@ class MLP(nn.Sequential):
         super().__init__()
         widths = [inputs, *hidden]
         for fan_in, fan_out in pairwise(widths):
+            require_memory(5 * 4 * fan_in * fan_out, f"A layer from {fan_in:,} to {fan_out:,} units")
             self.append(nn.Linear(fan_in, fan_out))
             if batch_norm:
                 self.append(nn.BatchNorm1d(fan_out))
@@ -75,9 +80,9 @@ class MLP(nn.Sequential):
 
 
 def dot(requests: Tensor, candidates: Tensor) -> Tensor:
-    """[B, d] with [B, C, d], or with [1, C, d] shared by the batch, to [B, C]."""
-    if len(candidates) == 1:
-        return requests @ candidates[0].T
+    """[B, d] with [B, C, d], or with [1, C, d] or [C, d] shared by the batch, to [B, C]."""
+    if candidates.ndim == 2 or len(candidates) == 1:
+        return requests @ candidates.flatten(0, -2).T
     return (requests[:, None] * candidates).sum(-1)
 
 

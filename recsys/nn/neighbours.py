@@ -5,27 +5,26 @@ from itertools import pairwise
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
-from recsys.core.ragged import Ragged, offsets_of, spans
+from recsys.nn.sparse import scaled
 
 # The most co-occurrences that one block of rows may produce.
 BLOCK_CELLS = 4_000_000
 
 
-def to_matrix(lists: Ragged, width: int) -> sparse.csr_array:
-    """A 0/1 matrix with a row for each list."""
-    indices, offsets = lists.values.cpu().numpy(), lists.offsets.cpu().numpy()
-    return sparse.csr_array((np.ones(len(indices), np.float32), indices, offsets), shape=(len(lists), width))
-
-
-def scaled(
-    matrix: sparse.csr_array, rows: np.ndarray | float, columns: np.ndarray | float
+def cosine_neighbours(
+    sets: sparse.csr_array, count: int, downweight: bool, normalise: bool
 ) -> sparse.csr_array:
-    """Each entry times its row's factor and its column's."""
-    by_row = np.repeat(np.broadcast_to(rows, matrix.shape[0]), np.diff(matrix.indptr))
-    values = matrix.data * by_row * np.broadcast_to(columns, matrix.shape[1])[matrix.indices]
-    return sparse.csr_array((values.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
+    """Each 0/1 row's most similar rows. With `downweight`, a column shared by n rows counts 1 / ln(1 + n)."""
+    length_scale = sets.sum(1).clip(min=1) ** -0.5
+    column_weight = 1 / np.log1p(sets.sum(0).clip(min=1)) if downweight else 1.0
+    weights = nearest(
+        scaled(sets, length_scale, column_weight), scaled(sets, length_scale, 1.0).T.tocsr(), count
+    )
+    return (
+        scaled(weights, 1 / weights.max(1).toarray().ravel().clip(min=1e-30), 1.0) if normalise else weights
+    )
 
 
 def nearest(left: sparse.csr_array, right: sparse.csr_array, count: int) -> sparse.csr_array:
@@ -63,40 +62,3 @@ def _sparse_top(block: sparse.csr_array, first: int, count: int) -> sparse.csr_a
     block.data[order[np.arange(len(order)) - block.indptr[rows] >= count]] = 0
     block.eliminate_zeros()
     return block
-
-
-class SparseRows(nn.Module):
-    """A fitted sparse matrix, held in buffers so that it is saved and moved with its model."""
-
-    offsets: Tensor
-    columns: Tensor
-    values: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.width = width
-        self.register_buffer("offsets", torch.empty(0, dtype=torch.int64))
-        self.register_buffer("columns", torch.empty(0, dtype=torch.int64))
-        self.register_buffer("values", torch.empty(0))
-
-    def store(self, matrix: sparse.csr_array) -> None:
-        self.offsets = self.offsets.new_tensor(matrix.indptr)
-        self.columns = self.columns.new_tensor(matrix.indices)
-        self.values = self.values.new_tensor(matrix.data)
-
-    def entries(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For every entry of the given rows: its row's place in `rows`, its column and its value."""
-        place, index = spans(self.offsets[rows], self.offsets[rows + 1])
-        return place, self.columns[index], self.values[index]
-
-    def sum(self, requests: int, request: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
-        """[requests, width]: each of `rows`, times its weight, added to its request."""
-        total = self.values.new_zeros(requests * self.width)
-        cells = offsets_of(self.offsets[rows + 1] - self.offsets[rows])
-        step = max(len(rows) * BLOCK_CELLS // max(int(cells[-1]), 1), 1)
-        for start in range(0, len(rows), step):
-            part = slice(start, start + step)
-            place, columns, values = self.entries(rows[part])
-            values = values if weights is None else values * weights[part][place]
-            total.index_add_(0, request[part][place] * self.width + columns, values)
-        return total.view(requests, self.width)

@@ -3,9 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from recsys.core.limits import require_memory
+
 
 def glorot_blocks(rows: int, width: int, blocks: int = 1) -> Tensor:
     """[rows, blocks * width], each block uniform in +-sqrt(6 / (rows + width))."""
+    require_memory(5 * 4 * rows * width * blocks, f"A matrix of {rows:,} rows of width {width * blocks:,}")
     bound = (6 / (rows + width)) ** 0.5
     return torch.empty(rows, blocks * width).uniform_(-bound, bound)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -47,7 +48,7 @@ class Ranker(Recommender):
     """For scores that depend on request and candidate together. The author writes `score`."""
 
     needs = frozenset({"users", "items"})
-    recipe = RankingRecipe()
+    recipe: Any = RankingRecipe()
 
     def stages(self) -> list[Stage]:
         return [Stage("main", self.view(), self.loss, self.recipe)]
@@ -58,7 +59,8 @@ class Ranker(Recommender):
     def can_learn_from(self, query: Query) -> Tensor:
         return self.can_answer(query, query.user > 0)
 
-    def loss(self, batch: TargetBatch) -> Tensor:
+    def loss(self, batch: Any) -> Tensor:
+        """The recipe's ranking loss on a `TargetBatch`. A model with another view overrides both."""
         if batch.negatives is None:
             return self.softmax_loss(batch)
         negatives = batch.negatives
@@ -95,9 +97,7 @@ class DotProduct(Ranker):
         return self.items(items)
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
-        return dot(
-            self.encode(query), self.item_vectors()[None] if items is None else self.item_vectors(items)
-        )
+        return dot(self.encode(query), self.item_vectors(items))
 
     def softmax_loss(self, batch: TargetBatch) -> Tensor:
         return softmax_loss(self.encode(batch.query), self.item_vectors(), batch.target, self.product_dtype)

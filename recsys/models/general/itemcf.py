@@ -1,4 +1,3 @@
-import numpy as np
 from torch import Tensor
 
 from recsys.core.corpus import Corpus
@@ -6,7 +5,8 @@ from recsys.core.options import Count
 from recsys.core.query import Query
 from recsys.core.schema import Schema
 from recsys.models.base import Recommender
-from recsys.nn.neighbours import SparseRows, nearest, scaled, to_matrix
+from recsys.nn.neighbours import cosine_neighbours
+from recsys.nn.sparse import SparseRows, to_matrix
 
 
 class ItemCF(Recommender):
@@ -37,15 +37,10 @@ class ItemCF(Recommender):
         self.similarity = SparseRows(schema.n_items)
 
     def prepare(self, train: Corpus) -> None:
-        has = to_matrix(train.seen, self.schema.n_items)
-        item_scale = has.sum(0).clip(min=1) ** -0.5
-        user_weight = 1 / np.log1p(has.sum(1).clip(min=1)) if self.downweight_active else 1.0
-        weights = nearest(
-            scaled(has, user_weight, item_scale).T.tocsr(), scaled(has, 1.0, item_scale), self.neighbours
+        had_by = to_matrix(train.seen, self.schema.n_items).T.tocsr()
+        self.similarity.store(
+            cosine_neighbours(had_by, self.neighbours, self.downweight_active, self.normalise)
         )
-        if self.normalise:
-            weights = scaled(weights, 1 / weights.max(1).toarray().ravel().clip(min=1e-30), 1.0)
-        self.similarity.store(weights)
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         return self.pick(self.similarity.sum(len(query), *query.seen()), items)

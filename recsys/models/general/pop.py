@@ -12,6 +12,7 @@ class Popularity(Recommender):
 
     paper = "Cremonesi et al., RecSys 2010"
     needs = frozenset()
+    personalised = False
     counts: Tensor
 
     def __init__(self, schema: Schema) -> None:

@@ -26,7 +26,7 @@ class SequentialModel(DotProduct):
 
     family = "sequential"
     needs = frozenset({"items", "history", "order"})
-    recipe: RankingRecipe = SequenceRecipe()
+    recipe = SequenceRecipe()
     length: int | None
 
     def encode_events(self, history: History) -> Tensor:
@@ -34,7 +34,7 @@ class SequentialModel(DotProduct):
         raise NotImplementedError
 
     def view(self) -> View:
-        assert self.length and isinstance(self.recipe, SequenceRecipe)
+        assert self.length
         return Sequences(self.recipe.batch_size, self.recipe.sampling, self.length, self.recipe.windows)
 
     def encode(self, query: Query) -> Tensor:

@@ -33,7 +33,7 @@ class LaneModel(SequentialModel):
     """The author writes `step` and sets `state_width`. Gradients span one step, as in GRU4Rec."""
 
     family = "session"
-    recipe: LaneRecipe = LaneRecipe()  # type: ignore[assignment]
+    recipe = LaneRecipe()
     length = None
     state_width: int
 

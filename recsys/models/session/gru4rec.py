@@ -1,11 +1,10 @@
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Literal
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from recsys.core.options import Count, Rate
+from recsys.core.options import Count, Rate, Widths
 from recsys.core.schema import Schema
 from recsys.core.search import Between
 from recsys.models.session.family import LaneModel, LaneRecipe
@@ -36,7 +35,7 @@ class GRU4Rec(LaneModel):
         self,
         schema: Schema,
         *,
-        hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (100,),
+        hidden: Widths = (100,),
         inputs: Literal["tied", "separate", "one_hot"] = "tied",
         dim: Count = 100,
         feed_forward: tuple[Count, ...] = (),

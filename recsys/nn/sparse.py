@@ -1,0 +1,107 @@
+"""Sparse matrices: built with SciPy while fitting, and held as tensors for scoring."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from recsys.core.ragged import Ragged, offsets_of, spans
+
+ENTRIES_AT_ONCE = 1_000_000
+
+
+def to_matrix(lists: Ragged, width: int) -> sparse.csr_array:
+    """A 0/1 matrix with a row for each list."""
+    indices, offsets = lists.values.cpu().numpy(), lists.offsets.cpu().numpy()
+    return sparse.csr_array((np.ones(len(indices), np.float32), indices, offsets), shape=(len(lists), width))
+
+
+def scaled(
+    matrix: sparse.csr_array, rows: np.ndarray | float, columns: np.ndarray | float
+) -> sparse.csr_array:
+    """Each entry times its row's factor and its column's."""
+    by_row = np.repeat(np.broadcast_to(rows, matrix.shape[0]), np.diff(matrix.indptr))
+    values = matrix.data * by_row * np.broadcast_to(columns, matrix.shape[1])[matrix.indices]
+    return sparse.csr_array((values.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+class SparseRows(nn.Module):
+    """A fitted sparse matrix, held in buffers so that it is saved and moved with its model."""
+
+    offsets: Tensor
+    columns: Tensor
+    values: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.register_buffer("offsets", torch.empty(0, dtype=torch.int64))
+        self.register_buffer("columns", torch.empty(0, dtype=torch.int64))
+        self.register_buffer("values", torch.empty(0))
+
+    def store(self, matrix: sparse.csr_array) -> None:
+        self.offsets = self.offsets.new_tensor(matrix.indptr)
+        self.columns = self.columns.new_tensor(matrix.indices)
+        self.values = self.values.new_tensor(matrix.data)
+
+    def entries(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For every entry of the given rows: its row's place in `rows`, its column and its value."""
+        place, index = spans(self.offsets[rows], self.offsets[rows + 1])
+        return place, self.columns[index], self.values[index]
+
+    def select(self, rows: Tensor) -> tuple[Ragged, Tensor]:
+        """These rows' columns, and the values there."""
+        _, columns, values = self.entries(rows)
+        return Ragged(columns, offsets_of(self.offsets[rows + 1] - self.offsets[rows])), values
+
+    def sum(self, requests: int, request: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
+        """[requests, width]: each of `rows`, times its weight, added to its request."""
+        total = self.values.new_zeros(requests * self.width)
+        cells = offsets_of(self.offsets[rows + 1] - self.offsets[rows])
+        step = max(len(rows) * ENTRIES_AT_ONCE // max(int(cells[-1]), 1), 1)
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            place, columns, values = self.entries(rows[part])
+            values = values if weights is None else values * weights[part][place]
+            total.index_add_(0, request[part][place] * self.width + columns, values)
+        return total.view(requests, self.width)
+
+
+def sparse_product(columns: Ragged, values: Tensor, table: Tensor) -> Tensor:
+    """The sparse matrix with these values in these columns, times a dense table."""
+    return embedding_bag(columns.values, table, columns.offsets[:-1], mode="sum", per_sample_weights=values)
+
+
+def sampled_products(columns: Ragged, left: Tensor, right: Tensor) -> Tensor:
+    """The entries of left @ right.T in each row's given columns, and no others."""
+    return _SampledProducts.apply(columns, left, right)
+
+
+class _SampledProducts(torch.autograd.Function):
+    """PyTorch's own backward pass for this is several times slower."""
+
+    @staticmethod
+    def forward(context: Any, columns: Ragged, left: Tensor, right: Tensor) -> Tensor:
+        context.columns = columns
+        context.save_for_backward(left, right)
+        zeros, shape = left.new_zeros(len(columns.values)), (len(left), len(right))
+        with warnings.catch_warnings(action="ignore"):  # that CSR tensors are in beta
+            pattern = torch.sparse_csr_tensor(
+                columns.offsets, columns.values, zeros, shape, check_invariants=False
+            )
+        return torch.sparse.sampled_addmm(pattern, left, right.T).values()
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[None, Tensor, Tensor]:  # type: ignore[override]
+        columns, (left, right) = context.columns, context.saved_tensors
+        order = columns.values.argsort(stable=True)
+        rows = Ragged(columns.rows[order], offsets_of(torch.bincount(columns.values, minlength=len(right))))
+        return (
+            None,
+            sparse_product(columns, upstream.contiguous(), right),
+            sparse_product(rows, upstream[order], left),
+        )
