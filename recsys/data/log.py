@@ -18,7 +18,7 @@ class Log:
     events: pa.Table
     """In file order. A column that the data lacks is absent.
 
-    item        never null
+    item        never null; absent from labelled rows that name none
     user        null for an anonymous row
     session     null for a row outside any session
     time        int64 nanoseconds since 1970, UTC

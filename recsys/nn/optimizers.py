@@ -25,6 +25,14 @@ class OptimizerOptions(Options):
 
 
 def build_optimizer(model: nn.Module, options: OptimizerOptions) -> torch.optim.Optimizer:
+    if options.optimizer == "rprop" and (options.l2 or options.table_l2):
+        raise UserError(
+            "model.optimizer=rprop has no weight decay. Set model.l2=0, or choose another optimizer."
+        )
+    if options.momentum and options.optimizer not in ("sgd", "row_adagrad"):
+        raise UserError(
+            f"model.momentum is for sgd and row_adagrad, not for {options.optimizer}. Set it to 0."
+        )
     groups = _groups(model, options)
     match options.optimizer:
         case "adam":

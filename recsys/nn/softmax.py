@@ -1,4 +1,4 @@
-"""Cross-entropy over a whole catalogue, without ever holding the [targets, items] matrix."""
+"""Cross-entropy over many items, without ever holding the [targets, items] matrix."""
 
 from typing import Any
 
@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from recsys.core.ragged import spans
+
 # Logits per chunk: what stays in a CPU's cache, and what keeps a GPU busy.
-CPU_CELLS, GPU_CELLS = 3_000_000, 2**27
+CPU_CELLS, GPU_CELLS = 4_000_000, 2**27
 # oneDNN compiles a kernel for each new shape, so row counts are rounded up to a multiple of this.
-ROW_MULTIPLE = 32
+ROW_MULTIPLE = 64
 
 
 def softmax_loss(
@@ -20,25 +22,44 @@ def softmax_loss(
     shift: Tensor | None = None,
 ) -> Tensor:
     """`cross_entropy(requests @ items.T + shift, target)` for a constant shift, with products in `dtype`."""
-    with torch.autocast(requests.device.type, enabled=False):
-        return _SoftmaxLoss.apply(requests.float(), items.float(), target, dtype, shift)
+    return _SoftmaxLoss.apply(requests, items, None, target, shift, None, dtype)
+
+
+def sampled_softmax_loss(
+    requests: Tensor,
+    negatives: Tensor,
+    positive: Tensor,
+    hidden: tuple[Tensor, Tensor],
+    dtype: torch.dtype = torch.float32,
+    shift: Tensor | None = None,
+) -> Tensor:
+    """Cross-entropy of each row's `positive` logit against `requests @ negatives.T + shift`.
+
+    `hidden` gives each row a span of columns to leave out: the negatives that are its own target.
+    """
+    # The positives go into a spare last column.
+    target = torch.full_like(hidden[0], len(negatives))
+    shift = None if shift is None else pad(shift, (0, 1))
+    return _SoftmaxLoss.apply(requests, pad(negatives, (0, 0, 0, 1)), positive, target, shift, hidden, dtype)
 
 
 class _SoftmaxLoss(torch.autograd.Function):
-    """Forms both gradients during the forward pass, while each chunk of probabilities is at hand."""
+    """Forms the gradients during the forward pass, while each chunk of probabilities is at hand."""
 
     @staticmethod
     def forward(
         context: Any,
         requests: Tensor,
         items: Tensor,
+        positive: Tensor | None,
         target: Tensor,
-        dtype: torch.dtype,
         shift: Tensor | None,
+        hidden: tuple[Tensor, Tensor] | None,
+        dtype: torch.dtype,
     ) -> Tensor:
         count, spare = len(target), -len(target) % ROW_MULTIPLE
         cells = CPU_CELLS if requests.device.type == "cpu" else GPU_CELLS
-        step = max(cells // len(items) // ROW_MULTIPLE, 2) * ROW_MULTIPLE
+        step = max(cells // len(items) // ROW_MULTIPLE, 1) * ROW_MULTIPLE
         # The spare rows are zeros, so they add nothing to the items' gradient.
         rows, target = pad(requests.to(dtype), (0, 0, 0, spare)), pad(target, (0, spare))[:, None]
         table = items.to(dtype)
@@ -50,16 +71,24 @@ class _SoftmaxLoss(torch.autograd.Function):
             error = torch.mm(rows[chunk], table.T, out=buffer[: len(rows[chunk])])
             if shift is not None:
                 error += shift.to(dtype)
+            if positive is not None and hidden is not None:
+                error[: count - start, -1] = positive[chunk]
+                error[spans(hidden[0][chunk], hidden[1][chunk])] = -torch.inf
             torch.softmax(error, dim=1, out=error)
             likelihood[chunk] = error.gather(1, target[chunk])
             error.scatter_(1, target[chunk], likelihood[chunk] - 1)
             torch.mm(error, table, out=request_gradient[chunk])
             item_gradient += error.T @ rows[chunk]
-        context.save_for_backward(request_gradient[:count].float(), item_gradient)
-        return -likelihood[:count].float().clamp(min=1e-37).log().mean()
+        likelihood = likelihood[:count, 0].float()
+        positive_gradient = None if positive is None else likelihood - 1
+        context.save_for_backward(
+            request_gradient[:count].to(requests.dtype), item_gradient, positive_gradient
+        )
+        return -likelihood.clamp(min=1e-37).log().mean()
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        request_gradient, item_gradient = context.saved_tensors
-        scale = upstream / len(request_gradient)
-        return request_gradient * scale, item_gradient * scale, None, None, None
+        scale = upstream / len(context.saved_tensors[0])
+        return *(None if gradient is None else gradient * scale for gradient in context.saved_tensors), *[
+            None
+        ] * 4

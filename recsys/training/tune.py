@@ -81,7 +81,7 @@ class Search:
             study_name=f"{self.name}-{xxhash.xxh32_hexdigest(key.encode())}",
             storage=JournalStorage(JournalFileBackend(str(self.folder / "study.journal"))),
             direction="maximize",
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=5),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=10),
             load_if_exists=True,
         )
 

@@ -183,10 +183,10 @@ def test_criteo_and_avazu(write, read):
     log = read("criteo")
     row = log.context.to_pylist()[0]
     assert (len(row), row["I1"], row["I2"], row["C1"], row["C2"]) == (39, -1, None, "00001234", "1e345678")
-    assert log.events.to_pylist() == [{"label": 1, "item": "item"}]
+    assert log.events.to_pylist() == [{"label": 1}]
     write("data/avazu/train.gz", "id,click,hour,C1,site_id\n1,0,70010201,1005,ab\n")
     log = read("avazu")
-    assert log.events.to_pylist() == [{"time": 25 * 3600 * SECOND, "label": 0, "item": "item"}]
+    assert log.events.to_pylist() == [{"time": 25 * 3600 * SECOND, "label": 0}]
     assert log.context.to_pylist() == [{"C1": "1005", "site_id": "ab"}]
 
 

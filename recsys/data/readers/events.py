@@ -59,9 +59,6 @@ def to_log(sheet: Sheet, source: Source) -> Log:
         _check_parts(sheet, [name for role, name in used.items() if role != "negatives"])
     log = Log(pa.table({}), used=used)
     columns = {role: _convert(role, sheet, log, source) for role in ROLES if role in used}
-    if "item" not in columns:
-        columns["item"] = pa.repeat("item", len(sheet))
-        log.notes.append("These rows name no item: they all count as one, and only their features differ.")
     if PART in sheet.names:
         columns["part"] = sheet.table[PART]
         if "negatives" in columns:

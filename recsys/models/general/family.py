@@ -18,15 +18,15 @@ from recsys.models.base import Recommender
 from recsys.models.stage import Recipe, Stage
 from recsys.nn.layers import Table, dot
 from recsys.nn.losses import SAMPLED_LOSSES, LossName
-from recsys.nn.softmax import softmax_loss
+from recsys.nn.softmax import sampled_softmax_loss, softmax_loss
 
-SHARED_NEGATIVES = 256
+SHARED_NEGATIVES = 1024
 
 
 class RankingRecipe(Recipe):
     loss: LossName = "bpr"
     negatives: Natural | None = None
-    """By default 256 for sampled_softmax, none beside in-batch ones, and otherwise 1."""
+    """By default 1,024 for sampled_softmax, none beside in-batch ones, and otherwise 1."""
     sampler: SamplerName = "uniform"
     alpha: NonNegative = 0.75
     """Popularity sampling draws an item in proportion to count^alpha."""
@@ -102,13 +102,29 @@ class DotProduct(Ranker):
     def softmax_loss(self, batch: TargetBatch) -> Tensor:
         return softmax_loss(self.encode(batch.query), self.item_vectors(), batch.target, self.product_dtype)
 
+    def loss(self, batch: Any) -> Tensor:
+        if self.recipe.loss != "sampled_softmax":
+            return super().loss(batch)
+        negatives = batch.negatives
+        items, order = negatives.items[0].sort()
+        requests, positive, vectors = self._against_shared(batch.query, batch.target, items)
+        hidden = torch.searchsorted(items, batch.target), torch.searchsorted(items, batch.target, right=True)
+        shift = None
+        if negatives.log_q is not None:
+            positive, shift = positive - negatives.target_log_q, -negatives.log_q[0, order]
+        return sampled_softmax_loss(requests, vectors, positive, hidden, self.product_dtype, shift)
+
     def score_pairs(self, query: Query, target: Tensor, negatives: Negatives) -> tuple[Tensor, Tensor]:
         if not negatives.shared:
             return super().score_pairs(query, target, negatives)
+        requests, positive, vectors = self._against_shared(query, target, negatives.items[0])
+        return positive, requests @ vectors.T
+
+    def _against_shared(self, query: Query, target: Tensor, items: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The requests' vectors, their targets' scores, and the shared items' vectors."""
         requests = self.encode(query)
-        vectors = self.item_vectors(torch.cat([target, negatives.items[0]]))
-        positives, others = vectors.split([len(target), negatives.items.shape[1]])
-        return (requests * positives).sum(1), requests @ others.T
+        targets, others = self.item_vectors(torch.cat([target, items])).split([len(target), len(items)])
+        return requests, (requests * targets).sum(1), others
 
     @contextmanager
     def scoring(self) -> Iterator[None]:

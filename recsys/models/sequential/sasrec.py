@@ -12,17 +12,17 @@ from recsys.nn.layers import Dropout, Table
 class SASRec(SequentialModel):
     """Causal self-attention over item and position embeddings; s = h_t . q_i with the input table.
 
-    Departures. The default loss is the full softmax; the paper's is `loss=bce`. Blocks follow the paper's
+    Departures. The default loss is a sampled softmax; the paper's is `loss=bce`. Blocks follow the paper's
     x + dropout(f(norm(x))) rather than its code, and attention ends in an output projection. Positions
     count from a window's oldest event, so that one pass serves every prefix.
     """
 
     paper = "Kang and McAuley, ICDM 2018"
     autocast = True
-    recipe = SequenceRecipe(loss="softmax", lr=2e-3, batch_size=128)
+    recipe = SequenceRecipe(loss="sampled_softmax", lr=3e-3, batch_size=256)
     search = {
-        "lr": Between(5e-4, 5e-3, log=True),
-        "dropout": Between(0.1, 0.6),
+        "lr": Between(1e-3, 1e-2, log=True),
+        "dropout": Between(0.1, 0.7),
         "blocks": [1, 2],
         "heads": [1, 2],
         "l2": Between(1e-8, 1e-4, log=True),
@@ -37,7 +37,7 @@ class SASRec(SequentialModel):
         heads: Count = 1,
         expansion: Count = 1,
         length: Count = 50,
-        dropout: Rate = 0.4,
+        dropout: Rate = 0.5,
     ) -> None:
         super().__init__(schema)
         self.length, self.scale = length, dim**0.5

@@ -45,8 +45,8 @@ class TiSASRec(SequentialModel):
     needs = SequentialModel.needs | {"time"}
     recipe = SequenceRecipe(loss="sampled_softmax", lr=3e-3, batch_size=256)
     search = {
-        "lr": Between(5e-4, 5e-3, log=True),
-        "dropout": Between(0.1, 0.6),
+        "lr": Between(1e-3, 1e-2, log=True),
+        "dropout": Between(0.1, 0.7),
         "longest_interval": [16, 64, 256],
     }
 

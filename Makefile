@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test install lint bench bench-scale
+
+run: install
+	$(BIN)/python train.py
+
+test: install
+	$(BIN)/python -m pytest -q
+
+install: .venv/installed
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reproduce-%: install
+	$(BIN)/python scripts/reproduce.py $*
+
+bench: install .peers/rectools/installed
+	$(BIN)/python scripts/bench.py
+
+bench-scale: install
+	$(BIN)/python scripts/bench_scale.py
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+# Each peer needs library versions of its own.
+.peers/%/installed: scripts/peers/%.txt
+	$(PYTHON) -m venv .peers/$*
+	.peers/$*/bin/pip install --quiet --requirement $<
+	touch $@
