@@ -28,3 +28,26 @@ def private_cache(tmp_path_factory):
 def in_tmp(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """Overrides for a quick run on a small file."""
+    from tests.helpers import write_shop
+
+    path = write_shop(tmp_path_factory.mktemp("shop") / "events.csv")
+    return ["data=file", f"data.path={path}", "logger=csv", "trainer.max_epochs=3", "trainer.gpus=0"]
+
+
+@pytest.fixture
+def command(in_tmp, capsys):
+    """Runs `recsys ...` in this process, and returns what it printed. `fails=True` expects a user's mistake."""
+    from recsys.cli.main import main
+
+    def run(*arguments, fails=False):
+        code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert code == (2 if fails else 0), printed.err
+        return printed.err if fails else printed.out
+
+    return run

@@ -1,9 +1,13 @@
 """Small logs and models for tests."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import torch
 
+from recsys.core.query import Query, Timeline
 from recsys.core.settings import Settings
 from recsys.data.log import TEST, TRAIN, Log
 from recsys.data.module import DataModule
@@ -66,8 +70,6 @@ def ids(data, numbers):
 
 def request(data, items="", days=None, at=0.0, user=1):
     """One query with this history, whose events are on these days."""
-    from recsys.core.query import Query, Timeline
-
     times = (torch.tensor(days or [0] * len(items), dtype=torch.float64) * DAY).long()
     timeline = Timeline(number(data, items), times, torch.tensor([0, len(items)]))
     bounds = torch.tensor([0]), torch.tensor([len(items)])
@@ -104,3 +106,31 @@ def evaluator(data, part=TEST, **changes):
 def evaluate(data, rule, lists=False, **changes):
     scorer = Scorer("fixed", Fixed(data.schema, rule), data.train.support)
     return evaluator(data, **changes).evaluate(scorer, lists)
+
+
+def write_shop(path, users=60):
+    """A small CSV log in which each user walks round a ring of twenty items."""
+    random = np.random.default_rng(0)
+    rows = ["user,item,timestamp,rating"]
+    for user in range(users):
+        items = (random.integers(20) + np.cumsum(random.integers(1, 3, 8))) % 20
+        rows += [
+            f"u{user},i{item},{1_700_000_000 + 40_000 * step + user},{1 + item % 5}"
+            for step, item in enumerate(items)
+        ]
+    path.write_text("\n".join(rows) + "\n")
+    return path
+
+
+def read_result(folder):
+    return json.loads((Path(folder) / "result.json").read_text())
+
+
+def figures(folder):
+    """All that a run found, without its timings."""
+    result = read_result(folder)
+    history = [
+        {key: value for key, value in entry.items() if key != "seconds"} for entry in result["history"]
+    ]
+    weights = (Path(folder) / "model" / "weights.safetensors").read_bytes()
+    return result["valid"], result["test"], result["best_epoch"], history, weights

@@ -9,6 +9,7 @@ from recsys.core.search import Between
 from recsys.training.contract import CHECKS, Contract
 
 VARIANTS = [
+    ("bpr", {"large_table_rows": 1, "item_bias": True}),
     ("autorec", {"based_on": "user"}),
     ("neumf", {"pretrain": True}),
     ("chorus", {"head": "gmf", "combine": "latest"}),

@@ -107,7 +107,10 @@ def test_mf_beats_biases_alone_on_a_rank_2_matrix():
     user, item = (random.random(truth.shape) < 0.6).nonzero()
     log = make_log(user=user.astype(str), item=item.astype(str), rating=truth[user, item].astype(np.float32))
     data = module(log, data__split__name="random")
-    model, judge = trained("mf", data, 60, dim=4, lr=0.03, batch_size=128), evaluator(data, eval__mode="rating")
+    model, judge = (
+        trained("mf", data, 60, dim=4, lr=0.03, batch_size=128),
+        evaluator(data, eval__mode="rating"),
+    )
     whole = judge.evaluate(Scorer("mf", model, data.train.support)).metrics["rmse"]
     model.users.weight.data.zero_()
     assert whole < 0.3 * judge.evaluate(Scorer("mf", model, data.train.support)).metrics["rmse"]

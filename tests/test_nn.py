@@ -184,6 +184,22 @@ def test_weight_decay_spares_biases_and_groups_have_their_own_rates(name):
     assert moved == {"table.weight", "head.weight"}
 
 
+@pytest.mark.parametrize("is_sparse", [True, False])
+@pytest.mark.parametrize(("l2", "tolerance"), [(0, 1e-5), (0.02, 2e-3)])
+def test_adam_by_row_follows_dense_adam_without_momentum(is_sparse, l2, tolerance):
+    table = Table(6, 2, std=1)
+    table.sparse, dense = is_sparse, table.weight.detach().clone().requires_grad_()
+    by_row = build_optimizer(table, OptimizerOptions(optimizer="adamw", lr=0.05, l2=l2, large_table_rows=6))
+    plain = torch.optim.AdamW([dense], lr=0.05, betas=(0.0, 0.999), weight_decay=l2)
+    for rows in [*torch.randint(6, (20, 2)), torch.arange(6)]:
+        direction = torch.randn(len(rows), 2)
+        for optimizer, vectors in ((by_row, table(rows)), (plain, dense[rows])):
+            optimizer.zero_grad()
+            vectors.backward(direction)
+            optimizer.step()
+    assert_close(table.weight, dense, atol=tolerance, rtol=0)
+
+
 def test_pair_products_equal_the_double_loop():
     fields = torch.randn(3, 5, 4)
     assert_close(pair_products(fields), sum(fields[:, i] * fields[:, j] for i in range(5) for j in range(i)))

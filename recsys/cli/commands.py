@@ -63,9 +63,9 @@ def recommend(arguments: Namespace) -> None:
         raise UserError("Say for whom: --user ID or --history ITEM (each may repeat), or else --all-users.")
     allow, deny = arguments.allow, arguments.deny
     if arguments.allow_file:
-        allow = (allow or []) + arguments.allow_file.read_text(encoding="utf-8-sig").splitlines()
+        allow = (allow or []) + _lines(arguments.allow_file)
     if arguments.deny_file:
-        deny = (deny or []) + arguments.deny_file.read_text(encoding="utf-8-sig").splitlines()
+        deny = (deny or []) + _lines(arguments.deny_file)
     histories = [arguments.history] if arguments.history else None
     tables = Run(arguments.run).batches(arguments.user, histories, arguments.k, arguments.at, allow, deny)
     if arguments.out is None:
@@ -131,3 +131,10 @@ def models(arguments: Namespace) -> None:
         [name, kind.family, ",".join(sorted(kind.needs)) or "-", kind.paper] for name, kind in kinds.items()
     ]
     print(aligned(rows, text_columns=4))
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, one id a line.") from None

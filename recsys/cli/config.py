@@ -96,6 +96,8 @@ def quoted(override: str) -> str:
     key, equals, value = override.partition("=")
     if not equals and not key.startswith("~"):
         raise UserError(f"{override!r} is not of the form key=value.")
+    if key == "data.split":
+        raise UserError(f"Choose a split with a slash: data/split=NAME, as in data/split={value}.")
     try:
         OverridesParser.create().parse_override(override)
     except (OverrideParseException, HydraException):
@@ -137,8 +139,6 @@ def _unknown_key(key: str, overrides: Sequence[str]) -> str:
             if key not in arguments:
                 return f"{key}: {name} has no such setting. {suggest(key, arguments) if arguments else 'It has none.'}"
         return f"{key}: the model has no such setting. `recsys models NAME` lists them."
-    if key == "data.split":
-        return "Choose a split with a slash: data/split=NAME."
     return f"{key}: no such setting. {suggest(key, ['model', 'experiment', 'data/split', *_keys(Settings().model_dump())])}"
 
 

@@ -13,6 +13,7 @@ from omegaconf import DictConfig
 from recsys.cli.config import key_of, plain_errors, quoted, register_plugins, to_settings
 from recsys.core.errors import UserError
 from recsys.core.paths import conf_root
+from recsys.core.runtime import tune_runtime
 
 # A run has a folder and logs of its own, so Hydra is to write none.
 QUIET_HYDRA = [
@@ -41,10 +42,14 @@ def train(arguments: list[str]) -> None:
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
         plain_errors(overrides),
     ):
-        application()
+        try:
+            application()
+        except _PastHydra as carrier:
+            raise carrier.args[0] from None
 
 
 def _job(config: DictConfig) -> None:
+    tune_runtime()  # a launcher runs this in a process of its own
     from recsys.training.run import run
 
     state = HydraConfig.get()
@@ -53,10 +58,16 @@ def _job(config: DictConfig) -> None:
         print(f"\nJob {state.job.num + 1}: {' '.join(state.overrides.task)}", flush=True)
     try:
         run(to_settings(config), [key_of(override) for override in state.overrides.task])
-    except UserError as error:
-        if in_sweep:  # Hydra goes on to the other jobs, and at the end raises only the first error
-            print(f"Job {state.job.num + 1} failed: {error}", file=sys.stderr)
+    except (UserError, OSError) as error:
+        if not in_sweep:
+            raise _PastHydra(error) from None
+        # Hydra goes on to the other jobs, and at the end raises only the first error.
+        print(f"Job {state.job.num + 1} failed: {error}", file=sys.stderr)
         raise
+
+
+class _PastHydra(BaseException):
+    """Carries a user's mistake past Hydra, which would print all the overrides above it."""
 
 
 def _separate(arguments: list[str]) -> tuple[list[str], list[str]]:

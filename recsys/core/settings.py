@@ -79,6 +79,7 @@ class EvalSettings(Options):
 class TrainerSettings(Options):
     gpus: Natural | None = None
     cpu_ranks: Count = 1
+    num_nodes: Count = 1
     max_epochs: Count = 200
     patience: Count = 10
     batch_size: Count | None = None

@@ -15,7 +15,7 @@ from recsys.core.schema import Schema
 from recsys.core.search import Space
 from recsys.models.stage import Stage
 from recsys.nn.layers import Table
-from recsys.nn.optimizers import RowAdagrad, build_optimizer
+from recsys.nn.optimizers import build_optimizer
 
 # Floats in a block's largest temporary while scoring: it should stay in a CPU's cache, or fill a GPU.
 CPU_BLOCK, GPU_BLOCK = 3_000_000, 2**27
@@ -118,7 +118,7 @@ class Recommender(LightningModule):
         for module in self.modules():
             if isinstance(module, Table):
                 # NCCL refuses sparse gradients.
-                module.sparse = isinstance(self.stage_optimizer, RowAdagrad) and ranks == 1
+                module.sparse = stage.recipe.by_row(module) and ranks == 1
         return self.stage_optimizer
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

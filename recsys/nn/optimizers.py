@@ -1,14 +1,14 @@
 """The optimiser choices, and how parameters are grouped for them."""
 
-from collections.abc import Iterable
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from recsys.core.errors import UserError, suggest
-from recsys.core.options import NonNegative, Options, Positive, Rate
+from recsys.core.options import Count, NonNegative, Options, Positive, Rate
 from recsys.nn.layers import Table
+from recsys.nn.row_optimizers import RowAdagrad, RowAdam
 
 
 class OptimizerOptions(Options):
@@ -22,6 +22,12 @@ class OptimizerOptions(Options):
     """For sgd and row_adagrad."""
     lr_scale: dict[str, NonNegative] = {}
     """A factor on `lr` for the parameters of each named part of the model."""
+    large_table_rows: Count = 100_000
+    """From this size, adam and adamw update only a table's touched rows, so that a step's cost stops growing."""
+
+    def by_row(self, table: Table) -> bool:
+        is_large = len(table.weight) >= self.large_table_rows
+        return self.optimizer == "row_adagrad" or (is_large and self.optimizer in ("adam", "adamw"))
 
 
 def build_optimizer(model: nn.Module, options: OptimizerOptions) -> torch.optim.Optimizer:
@@ -35,10 +41,8 @@ def build_optimizer(model: nn.Module, options: OptimizerOptions) -> torch.optim.
         )
     groups = _groups(model, options)
     match options.optimizer:
-        case "adam":
-            return torch.optim.Adam(groups, fused=True)
-        case "adamw":
-            return torch.optim.AdamW(groups, fused=True)
+        case "adam" | "adamw":
+            return RowAdam(groups, decoupled=options.optimizer == "adamw")
         case "sgd":
             return torch.optim.SGD(groups, momentum=options.momentum, fused=True)
         case "adagrad":
@@ -55,7 +59,7 @@ def _groups(model: nn.Module, options: OptimizerOptions) -> list[dict[str, Any]]
     parts = {name.split(".")[0] for name, _ in model.named_parameters()}
     for part in options.lr_scale.keys() - parts:
         raise UserError(f"model.lr_scale.{part}: the model has no such part. {suggest(part, parts)}")
-    tables = {id(module.weight) for module in model.modules() if isinstance(module, Table)}
+    tables = {id(module.weight): module for module in model.modules() if isinstance(module, Table)}
     groups: dict[tuple[float, float, bool], list[Tensor]] = {}
     for name, parameter in model.named_parameters():
         is_table = id(parameter) in tables
@@ -63,64 +67,10 @@ def _groups(model: nn.Module, options: OptimizerOptions) -> list[dict[str, Any]]
         if "bias" in name or parameter.ndim < 2:
             decay = 0.0
         lr = options.lr * options.lr_scale.get(name.split(".")[0], 1.0)
-        groups.setdefault((lr, decay, is_table), []).append(parameter)
+        groups.setdefault((lr, decay, is_table and options.by_row(tables[id(parameter)])), []).append(
+            parameter
+        )
     return [
-        {"params": parameters, "lr": lr, "weight_decay": decay, "is_table": is_table}
-        for (lr, decay, is_table), parameters in groups.items()
+        {"params": parameters, "lr": lr, "weight_decay": decay, "by_row": by_row}
+        for (lr, decay, by_row), parameters in groups.items()
     ]
-
-
-class RowAdagrad(torch.optim.Optimizer):
-    """GRU4Rec's optimiser: G += g^2; v = momentum * v - lr * g / sqrt(G + 1e-6); weight += v.
-
-    In a table only the rows with a gradient change, momentum included. The gradient may be sparse or,
-    as it is across ranks, dense.
-    """
-
-    def __init__(self, parameters: Iterable[Any], lr: float = 0.1, momentum: float = 0.0) -> None:
-        super().__init__(parameters, {"lr": lr, "momentum": momentum, "weight_decay": 0.0, "is_table": False})
-
-    @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                state = self.state[weight]
-                if not state:
-                    names = ["squares", "velocity"] if group["momentum"] else ["squares"]
-                    state.update({name: torch.zeros_like(weight) for name in names})
-                if not group["is_table"]:
-                    self._update(group, weight.grad, weight, *state.values())
-                    continue
-                rows, gradient = _touched(weight.grad)
-                wholes = [weight, *state.values()]
-                parts = [whole.index_select(0, rows) for whole in wholes]
-                self._update(group, gradient, *parts)
-                for whole, part in zip(wholes, parts, strict=True):
-                    whole.index_copy_(0, rows, part)
-
-    @staticmethod
-    def _update(
-        group: dict[str, Any],
-        gradient: Tensor,
-        weight: Tensor,
-        squares: Tensor,
-        velocity: Tensor | None = None,
-    ) -> None:
-        if group["weight_decay"]:
-            gradient = gradient.add(weight, alpha=group["weight_decay"])
-        scale = squares.addcmul_(gradient, gradient).add(1e-6).rsqrt_()
-        if velocity is None:
-            weight.addcmul_(gradient, scale, value=-group["lr"])
-        else:
-            weight += velocity.mul_(group["momentum"]).addcmul_(gradient, scale, value=-group["lr"])
-
-
-def _touched(gradient: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct rows that have a gradient, and those gradients."""
-    if gradient.is_sparse:
-        gradient = gradient.coalesce()
-        return gradient.indices()[0], gradient.values()
-    rows = gradient.any(1).nonzero()[:, 0]
-    return rows, gradient[rows]

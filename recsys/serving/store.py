@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from recsys.core.corpus import Support
@@ -116,5 +116,7 @@ def load_model(run: Path) -> SavedModel:
 
 
 def _save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    # safetensors refuses tensors that share memory, as tied weights do.
-    save_file({name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}, path)
+    # safetensors refuses tensors that share memory, and its own writer hides a full disk's OSError.
+    path.write_bytes(
+        save({name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()})
+    )

@@ -13,10 +13,19 @@ class Placement:
     on_gpu: bool
     ranks: int = 1
     rank: int = 0
+    nodes: int = 1
+
+    @property
+    def ranks_here(self) -> int:
+        return self.ranks // self.nodes
+
+    @property
+    def alone(self) -> "Placement":
+        return Placement(self.on_gpu)
 
     @property
     def device(self) -> torch.device:
-        return torch.device("cuda", self.rank) if self.on_gpu else torch.device("cpu")
+        return torch.device("cuda", self.rank % self.ranks_here) if self.on_gpu else torch.device("cpu")
 
 
 def place(trainer: TrainerSettings, rank: int = 0) -> Placement:
@@ -29,7 +38,7 @@ def place(trainer: TrainerSettings, rank: int = 0) -> Placement:
     if trainer.gpus and trainer.cpu_ranks > 1:
         raise UserError("trainer.gpus and trainer.cpu_ranks (trainer=ddp_cpu) exclude each other. Keep one.")
     gpus = min(present, trainer.cpu_ranks == 1) if trainer.gpus is None else trainer.gpus
-    return Placement(gpus > 0, gpus or trainer.cpu_ranks, rank)
+    return Placement(gpus > 0, (gpus or trainer.cpu_ranks) * trainer.num_nodes, rank, trainer.num_nodes)
 
 
 def product_dtype(trainer: TrainerSettings, placement: Placement) -> torch.dtype:

@@ -120,7 +120,8 @@ class Fit(Callback):
         ddp = {"find_unused_parameters": True, "broadcast_buffers": False}
         return Trainer(
             accelerator="gpu" if self.placement.on_gpu else "cpu",
-            devices=self.placement.ranks,
+            devices=self.placement.ranks_here,
+            num_nodes=self.placement.nodes,
             strategy=DDPStrategy(**ddp) if self.placement.ranks > 1 else "auto",  # type: ignore[arg-type]
             plugins=[LightningEnvironment()],
             max_epochs=-1,

@@ -1,6 +1,7 @@
 """A run's folder: naming it, claiming it, and reading it back."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,7 +13,7 @@ import xxhash
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
-from recsys.core.errors import UserError
+from recsys.core.errors import Stopped, UserError
 from recsys.core.files import write_text
 from recsys.core.settings import Settings, check
 
@@ -57,9 +58,15 @@ def claim(folder: Path, settings: Settings, resuming: bool) -> Iterator[None]:
         values = settings.model_dump(mode="json") | {"run_dir": None, "resume": None}
         write_text(folder / CONFIG, HEADER + OmegaConf.to_yaml(values))
         yield
+    except Stopped as stop:
+        raise Stopped(stop.signal_number, f"Stopped. {resume_advice(folder)}") from None
     finally:
         lock.release()
         (folder / ".lock").unlink(missing_ok=True)
+
+
+def resume_advice(folder: Path) -> str:
+    return f"To continue: recsys train {shlex.quote(f'resume={folder}')}"
 
 
 def read_settings(folder: Path) -> Settings:

@@ -29,7 +29,7 @@ from recsys.reporting import terminal
 from recsys.serving.store import save_model
 from recsys.training.devices import Placement, product_dtype
 from recsys.training.fit import Fit, Validate
-from recsys.training.folder import CASES, MODEL, write_result
+from recsys.training.folder import CASES, MODEL, resume_advice, write_result
 from recsys.training.progress import Checkpoint
 from recsys.training.tracking import tracking
 
@@ -74,19 +74,26 @@ class Job:
     def run(self) -> None:
         if self.writes:
             terminal.say(terminal.introduction(self.result))
-        with (
-            tracking(self.settings, self.folder) if self.writes else nullcontext(lambda *_: None) as self.log
-        ):
-            self.logged = 0
-            try:
+        try:
+            with (
+                tracking(self.settings, self.folder)
+                if self.writes
+                else nullcontext(lambda *_: None) as self.log
+            ):
+                self.logged = 0
                 self._train_and_test()
-            except Stopped as stop:
-                raise Stopped(stop.signal_number, f"Stopped. Continue with: resume={self.folder}") from None
-            self.log({"best_valid": self.result["valid"], "test": self.result["test"]}, self.logged + 1)
+                self.log({"best_valid": self.result["valid"], "test": self.result["test"]}, self.logged + 1)
+            if self.writes:
+                write_result(self.folder, self.result | {"seconds": dict(self.seconds)})
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise UserError(
+                f"Could not write to {self.folder}: {error}.\n{resume_advice(self.folder)}"
+            ) from None
         if self.writes:
-            write_result(self.folder, self.result | {"seconds": dict(self.seconds)})
-            for checkpoint in self.folder.glob("*.checkpoint"):
-                checkpoint.unlink()
+            for leftover in [*self.folder.glob("*.checkpoint"), *self.folder.glob(".*.checkpoint.*.part")]:
+                leftover.unlink()
             terminal.say(terminal.conclusion(self.result, self.folder))
 
     def _train_and_test(self) -> None:

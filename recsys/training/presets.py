@@ -59,7 +59,7 @@ def _find(settings: Settings, data_id: str) -> tuple[Path, dict[str, Any]] | Non
     if settings.tuned == "none":
         return None
     name, automatic = settings.model["name"], settings.tuned == "auto"
-    place = conf_root() / "tuned" if automatic else Path(settings.tuned).expanduser()
+    place = conf_root() / "presets" if automatic else Path(settings.tuned).expanduser()
     paths = [place] if place.is_file() else sorted(place.glob(f"{name}_*.yaml"))
     presets: list[tuple[Path, Any]] = [(path, OmegaConf.to_container(OmegaConf.load(path))) for path in paths]
     presets = [(path, preset) for path, preset in presets if preset.get("model", {}).get("name") == name]

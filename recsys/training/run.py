@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from recsys.core.errors import UserError
@@ -16,7 +15,7 @@ from recsys.training.folder import RESULT, choose_folder, claim, read_result, re
 from recsys.training.folds import fold_folder, merge_folds
 from recsys.training.isolation import isolated
 from recsys.training.job import Job, check_output
-from recsys.training.launch import run_ranks
+from recsys.training.launch import node_rank, run_ranks
 from recsys.training.presets import apply_preset
 
 PATH_KEYS = ("path", "valid_path", "test_path", "items", "users", "relations", "vectors")
@@ -42,7 +41,12 @@ def settle(settings: Settings, fixed: Collection[str] = ()) -> tuple[Settings, D
     """Load the data, refuse what cannot work, and replace whatever depends on the place or a preset."""
     name = settings.model["name"]
     checked_arguments(settings.model)
-    place(settings.trainer)
+    node_rank(place(settings.trainer))
+    all_folds = settings.data.split.name == "kfold" and settings.data.split.fold is None
+    if settings.trainer.num_nodes > 1 and (all_folds or not settings.run_dir):
+        raise UserError(
+            "trainer.num_nodes needs a run_dir that all the machines share, and one fold at a time."
+        )
     paths = {key: getattr(settings.data, key) for key in PATH_KEYS}
     changes: dict = {
         f"data.{key}": str(Path(path).expanduser().absolute()) for key, path in paths.items() if path
@@ -73,13 +77,18 @@ def _execute(
     settings: Settings, dataset: Dataset, folder: Path, resuming: bool, loading_seconds: float = 0.0
 ) -> None:
     placement, split = place(settings.trainer), settings.data.split
+    in_ranks = placement.ranks > 1 and model_class(settings.model["name"]).recipe is not None
+    if node_rank(placement):  # the folder is the first machine's to write
+        if in_ranks:
+            run_ranks(settings, folder, placement)
+        return
     with claim(folder, settings, resuming):
         if split.name == "kfold" and split.fold is None:
             _run_folds(settings, folder)
-        elif placement.ranks > 1 and model_class(settings.model["name"]).recipe:
-            run_ranks(folder, placement.ranks)
+        elif in_ranks:
+            run_ranks(settings, folder, placement)
         else:
-            Job(settings, dataset, folder, replace(placement, ranks=1), loading_seconds).run()
+            Job(settings, dataset, folder, placement.alone, loading_seconds).run()
 
 
 def _run_folds(settings: Settings, folder: Path) -> None:

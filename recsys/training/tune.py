@@ -1,7 +1,6 @@
 """Equal tuning: the same number of Optuna trials for each model, over the space that the model declares."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +48,7 @@ class Search:
     def __init__(self, settings: Settings, fixed: Collection[str], folder: Path) -> None:
         self.settings, dataset, self.protocol = settle(settings.updated({"trainer.progress_bar": False}))
         self.name, self.folder, self.data_id = settings.model["name"], folder, dataset.facts["id"]
-        self.placement = replace(place(settings.trainer), ranks=1)
+        self.placement = place(settings.trainer).alone
         self.data = DataModule(dataset, self.placement.device)
         self.validate = validator(self.name, Evaluator(self.data, VALID, self.protocol))
         declared = model_class(self.name).search

@@ -1,0 +1,67 @@
+"""Equal tuning, and the presets that it writes."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from omegaconf import OmegaConf
+
+from recsys.data.log import TEST
+from recsys.evaluation.evaluator import Evaluator
+from recsys.training import presets
+from tests.helpers import read_result
+
+
+def trial_lines(printed):
+    return [line for line in printed.splitlines() if " trial " in line]
+
+
+def test_each_model_gets_the_same_trials_and_its_winner_runs_on_each_seed(command, shop):
+    printed = command("tune", "model=pop,itemcf,bpr", *shop, "trials=4", "seeds=2", "sweep_dir=study")
+    assert [line.split()[0] for line in trial_lines(printed)] == ["pop"] + ["itemcf"] * 4 + ["bpr"] * 4
+    results = {
+        (r["model"], r["seed"]): r
+        for r in (read_result(path.parent) for path in Path("study").glob("*/result.json"))
+    }
+    assert results.keys() == {(model, seed) for model in ("pop", "itemcf", "bpr") for seed in (0, 1)}
+    best = max(float(line.split()[-1]) for line in trial_lines(printed) if line.startswith("bpr"))
+    assert results["bpr", 0]["valid"]["ndcg@10"] == pytest.approx(best, abs=1e-4)
+    assert results["bpr", 0]["tuning"]["trials"] == 4
+    command("train", "model=bpr", *shop, "tuned=study/tuned", "run_dir=run")
+    assert read_result("run")["test"] == results["bpr", 0]["test"]
+
+
+def test_a_search_builds_no_test_cases_and_resumes_as_if_unbroken(command, shop, monkeypatch):
+    build = Evaluator.__init__
+
+    def refuse_test(evaluator, data, part, protocol):
+        assert part != TEST
+        build(evaluator, data, part, protocol)
+
+    monkeypatch.setattr(Evaluator, "__init__", refuse_test)
+    search = ["tune", "model=bpr", *shop, "seeds=0", "model.dim=8"]
+    whole = trial_lines(command(*search, "trials=7", "sweep_dir=whole"))
+    parts = [trial_lines(command(*search, f"trials={trials}", "sweep_dir=parts")) for trials in (3, 7)]
+    assert len(parts[1]) == 4 and parts[0] + parts[1] == whole
+    assert "dim=" not in "".join(whole) and OmegaConf.load("whole/tuned/bpr_file.yaml").model.dim == 8
+
+
+def test_poor_trials_are_pruned(command, shop):
+    printed = command("tune", "model=bpr", *shop, "trainer.max_epochs=12", "trials=10", "seeds=0")
+    assert "pruned after" in printed
+
+
+def test_a_preset_applies_only_to_its_own_data_and_yields_to_the_command_line(command, shop, monkeypatch):
+    command("tune", "model=itemcf", *shop, "model.neighbours=7", "trials=1", "seeds=0", "sweep_dir=study")
+    shutil.copytree("study/tuned", "conf/presets")
+    monkeypatch.setattr(presets, "conf_root", lambda: Path("conf"))
+    cases = {
+        "eval=sampled": 7,
+        "tuned=none": 100,
+        "model.neighbours=100": 100,
+        "data/split=time": 100,
+        "data.filter.min_user_events=2": 100,
+    }
+    for index, (override, neighbours) in enumerate(cases.items()):
+        command("train", "model=itemcf", *shop, override, f"run_dir=run{index}")
+        assert OmegaConf.load(f"run{index}/config.yaml").model.neighbours == neighbours, override
