@@ -6,10 +6,12 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field, ValidationError, field_validator
 
 from recsys.core.errors import UserError, suggest
+from recsys.core.field_settings import FieldSettings
 from recsys.core.options import Count, Fraction, Natural, Options, Positive
+from recsys.core.policy_settings import PolicySettings
 from recsys.core.source import Source
 
-EvalMode = Literal["auto", "full", "sampled", "given", "ctr", "rating"]
+EvalMode = Literal["auto", "full", "sampled", "given", "ctr", "rating", "policy"]
 
 
 class Filters(Options):
@@ -44,6 +46,9 @@ class Split(Options):
 class DataSettings(Source):
     history: Literal["auto", "user", "session"] = "auto"
     min_rating: float | None = None
+    positive_from: float | None = None
+    """Makes a label from each rating: 1 from this value up, and otherwise 0."""
+    fields: FieldSettings = FieldSettings()
     filter: Filters = Filters()
     split: Split = Split()
     default_eval: EvalMode = "auto"
@@ -69,6 +74,9 @@ class EvalSettings(Options):
     negatives: Count = 100
     sampler: Literal["uniform", "popularity"] = "uniform"
     seed: Natural = 0
+    valid_cases: Count | None = None
+    """Validate on a seeded subset of this many cases."""
+    policy: PolicySettings = PolicySettings()
 
     @field_validator("k", mode="before")
     @classmethod

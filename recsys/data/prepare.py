@@ -32,6 +32,12 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         raise UserError("The data has no events.")
     notes = list(log.notes)
     events, ids = encode_log(log, notes)
+    if settings.positive_from is not None:
+        if "rating" not in events or "label" in events:
+            raise UserError(
+                "data.positive_from makes labels from ratings: it needs a rating column and no label column."
+            )
+        events["label"] = (events["rating"] >= np.float32(settings.positive_from)).astype(np.int8)
     history = _history(events, settings)
     notes += _notes(events, ids, settings)
     events, removed = apply_filters(events, settings, history)
@@ -56,6 +62,8 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         "item": _renumber(ids.items, items, events["item"]),
         "owner": owner,
     } | {name: events[name].to_numpy() for name in ("part", "time", "rating", "label") if name in events}
+    if "propensity" in log.events.column_names:
+        columns["propensity"] = log.events["propensity"].to_numpy()[events["row"].to_numpy()]
     negatives = pa.table({} if lists is None else {"items": _number_lists(lists, items)})
     relations, relation_names = _number_relations(log.relations, items)
     item_table = _aligned(log.items, "item", items)
@@ -65,11 +73,14 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         "filters": settings.filter.model_dump(exclude_defaults=True),
         "split": split,
     }
+    if settings.positive_from is not None:
+        protocol["positive_from"] = settings.positive_from
     facts = {
         "id": _content_id(protocol, columns, [items, users.drop_null()], negatives),
         "protocol": protocol,
         "traits": _traits(log, events, item_table, relations, splitter),
         "relation_names": relation_names,
+        "fields": settings.fields.model_dump(mode="json"),
         "removed": removed,
         "dropped_test_events": before - len(events),
         "repeat_share": _repeat_share(events, owner),

@@ -38,6 +38,12 @@ def build_cases(data: DataModule, part: int, protocol: Protocol) -> Cases:
     if truth is None and protocol.targets == "next" and protocol.record["history"] == "session":
         usable &= corpus.query(events).lengths > 0  # nothing comes before a session's first click
     rows = usable.nonzero()[:, 0]
+    if part == VALID and protocol.options.valid_cases:
+        # A case is an event, or with many targets all of an owner's events.
+        by_owner = protocol.is_ranking and protocol.targets == "set"
+        units, unit = (corpus.owner[events[rows]] if by_owner else rows).unique(return_inverse=True)
+        draw = torch.randperm(len(units), generator=torch.Generator().manual_seed(protocol.options.seed))
+        rows = rows[draw.to(unit.device)[unit] < protocol.options.valid_cases]
     if protocol.is_ranking:
         # One owner's cases side by side let a causal model answer them in one pass.
         rows = rows[corpus.owner[events[rows]].argsort(stable=True)]

@@ -67,6 +67,8 @@ def settle_protocol(settings: Settings, dataset: Dataset) -> Protocol:
         record |= {"exclude_seen": exclude_seen, "ties": "lose", "top_items": options.top_items}
     if mode == "sampled":
         record |= {"negatives": options.negatives, "sampler": options.sampler, "eval_seed": options.seed}
+    if options.valid_cases:
+        record |= {"valid_cases": options.valid_cases, "eval_seed": options.seed}
     record = {"id": xxhash.xxh3_64_hexdigest(json.dumps(record, sort_keys=True).encode()), **record}
     monitor = _monitor(options.monitor, mode)
     return Protocol(mode, targets, exclude_seen, list(dict.fromkeys(options.k)), monitor, options, record)
@@ -78,7 +80,7 @@ def describe(record: dict[str, Any]) -> str:
     details = ", ".join(
         f"{key}={value}" for key, value in split.items() if key != "name" and value is not None
     )
-    filters = {"min_rating": record["min_rating"]} if record["min_rating"] is not None else {}
+    filters = {key: record[key] for key in ("positive_from", "min_rating") if record.get(key) is not None}
     filtered = ", ".join(f"{key}={value}" for key, value in (filters | record["filters"]).items())
     parts = [
         f"filtered by {filtered}" if filtered else "unfiltered",
