@@ -34,9 +34,9 @@ def test_each_model_gets_the_same_trials_and_its_winner_runs_on_each_seed(comman
 def test_a_search_builds_no_test_cases_and_resumes_as_if_unbroken(command, shop, monkeypatch):
     build = Evaluator.__init__
 
-    def refuse_test(evaluator, data, part, protocol):
+    def refuse_test(evaluator, data, part, *others):
         assert part != TEST
-        build(evaluator, data, part, protocol)
+        build(evaluator, data, part, *others)
 
     monkeypatch.setattr(Evaluator, "__init__", refuse_test)
     search = ["tune", "model=bpr", *shop, "seeds=0", "model.dim=8"]

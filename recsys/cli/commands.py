@@ -92,13 +92,23 @@ def export(arguments: Namespace) -> None:
 
 
 def kernels(arguments: Namespace) -> None:
-    from recsys.reporting.kernels import plot_kernels
+    from recsys.reporting.plots import plot_kernels
     from recsys.serving.store import load_model
 
     saved = load_model(arguments.run)
     if not hasattr(saved.model, "kernel"):
         raise UserError(f"{saved.name} learns no temporal kernel for each category. model=chorus does.")
     plot_kernels(saved.model, arguments.out)
+    print(arguments.out)
+
+
+def chunks(arguments: Namespace) -> None:
+    from recsys.reporting.plots import plot_chunks
+
+    paths = [path for folder in arguments.folders for path in sorted(folder.rglob("result.json"))]
+    if not paths:
+        raise UserError(f"There is no finished run in {', '.join(map(str, arguments.folders))}.")
+    plot_chunks([json.loads(path.read_text(encoding="utf-8")) for path in paths], arguments.out)
     print(arguments.out)
 
 

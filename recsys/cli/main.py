@@ -86,6 +86,9 @@ def _parser() -> ArgumentParser:
     )
     plot = add("kernels", "plot a run's temporal kernels for each category", run=True)
     plot.add_argument("--out", type=Path, required=True, help="a .png, .svg or .pdf file")
+    plot = add("chunks", "plot streaming runs side by side, chunk by chunk")
+    plot.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="runs, or folders of runs")
+    plot.add_argument("--out", type=Path, required=True, help="a .png, .svg or .pdf file")
     add("check", "hold a model, such as your own NAME.py, to the contract").add_argument("name")
     add("models", "list the models, or show one's settings").add_argument("name", nargs="?")
     return parser

@@ -1,6 +1,6 @@
 """Events in flat, time-ordered columns. A model's `prepare` gets the training part as one of these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -11,6 +11,7 @@ from recsys.core.ragged import Ragged, offsets_of
 from recsys.core.schema import Schema
 
 NANOSECONDS_PER_DAY = 86_400 * 10**9
+COLUMNS = ("user", "item", "time", "owner", "positive", "rating", "context")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Corpus:
     positive: Tensor  # False for a row labelled 0
     rating: Tensor | None
     context: Tensor  # [events, slots]
+    admitted: int | None = None  # in a stream, only the first so many items exist yet
 
     def __len__(self) -> int:
         return len(self.item)
@@ -68,6 +70,13 @@ class Corpus:
     def timeline_events(self) -> Tensor:
         """The event in each slot of the timeline."""
         return self._by_owner[0]
+
+    def select(self, events: Tensor) -> "Corpus":
+        """These events alone. They must stay in time order."""
+        columns: dict = {
+            name: value[events] for name, value in vars(self).items() if name in COLUMNS and value is not None
+        }
+        return replace(self, **columns)
 
     def query(self, events: Tensor) -> Query:
         """The requests that these events answered: each one's history is all that its owner did before."""

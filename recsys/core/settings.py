@@ -31,7 +31,7 @@ class Filters(Options):
 
 
 class Split(Options):
-    name: Literal["auto", "leave_one_out", "time", "last_days", "random", "kfold", "given"] = "auto"
+    name: Literal["auto", "leave_one_out", "time", "last_days", "random", "kfold", "given", "stream"] = "auto"
     test_fraction: Fraction = 0.1
     valid_fraction: Fraction = 0.1
     test_from: str | None = None
@@ -40,6 +40,8 @@ class Split(Options):
     valid_days: Positive = 1
     folds: int = Field(5, ge=2)
     fold: Natural | None = None
+    offline_fraction: Fraction = 0.6
+    chunks: int = Field(5, ge=1, le=100)
     seed: Natural = 0
 
 
@@ -96,6 +98,18 @@ class TrainerSettings(Options):
     watch: list[str] = []
 
 
+class StreamSettings(Options):
+    """How a model learns from each chunk of `data/split=stream`."""
+
+    update: Literal["active", "uniform", "new", "reservoir", "none"] = "active"
+    reservoir: float = Field(0.05, gt=0, le=1)
+    """The reservoir's size, as a share of the offline sessions."""
+    window: Positive = 1.0
+    """Sessions in an update, as a multiple of the chunk's."""
+    epochs: Count = 1
+    lr_scale: Positive = 1.0
+
+
 class LoggerSettings(Options):
     name: Literal["wandb", "csv"] = "wandb"
     mode: Literal["offline", "online", "disabled"] | None = None
@@ -109,6 +123,7 @@ class Settings(Options):
     data: DataSettings = DataSettings()
     eval: EvalSettings = EvalSettings()
     trainer: TrainerSettings = TrainerSettings()
+    stream: StreamSettings = StreamSettings()
     logger: LoggerSettings = LoggerSettings()
     seed: Natural = 0
     test: bool = True

@@ -19,9 +19,7 @@ TABLES = ("events", "context", "negatives", "items", "users", "owners", "relatio
 
 @dataclass(frozen=True)
 class Dataset:
-    events: (
-        pa.Table
-    )  # user, item, owner, part, and time, rating, label and propensity where they exist; in time order
+    events: pa.Table  # user, item, owner, part, and time, rating, label, propensity and chunk where they exist; in time order
     context: pa.Table  # a row per event, or no columns
     negatives: pa.Table  # `items`: a list per held-out event, -1 for one outside the catalogue; or no columns
     items: pa.Table

@@ -14,7 +14,7 @@ from recsys.core.fields import Field, Side, encode_fields, to_tensor
 from recsys.core.schema import Schema
 from recsys.core.settings import DataSettings
 from recsys.data.dataset import Dataset, load_dataset
-from recsys.data.log import TRAIN
+from recsys.data.log import TEST, TRAIN
 from recsys.data.samplers import NegativeSampler
 from recsys.data.views import View
 
@@ -67,6 +67,7 @@ class DataModule(LightningDataModule):
                 positive=column("label", torch.bool) if "label" in events.column_names else item >= 0,
                 rating=column("rating", torch.float32) if "rating" in events.column_names else None,
                 context=self._context[rows].to(self.device),
+                admitted=(self.dataset.facts["admitted_items"] or [None])[-1 if through == TEST else 0],
             )
         return self._corpora[through]
 

@@ -22,7 +22,14 @@ from recsys.data.events import (
 )
 from recsys.data.filters import apply_filters, group_sizes
 from recsys.data.log import TEST, TRAIN, VALID, Log
-from recsys.data.splitters import SPLITTERS, TIME_CUTS, UNORDERED, default_splitter, relevant_settings
+from recsys.data.splitters import (
+    SPLITTERS,
+    TIME_CUTS,
+    UNORDERED,
+    default_splitter,
+    relevant_settings,
+    stream_chunks,
+)
 
 DOMINANT_USER_SHARE = 0.2
 
@@ -52,7 +59,13 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         _check_parts(events, splitter)
 
     lists = _own_negatives(log, events) if splitter == "given" else None
-    items = _catalogue(events, ids, lists)
+    items, admitted = _catalogue(events, ids, lists), None
+    if splitter == "stream":
+        events = events.assign(chunk=stream_chunks(events, settings.split, history))
+        # Numbered by the chunk that brings them, the items known at any time are the first so many.
+        arrival = events.groupby("item")["chunk"].min().to_numpy()
+        items = items.take(np.argsort(arrival, kind="stable"))
+        admitted = np.cumsum(np.bincount(arrival, minlength=settings.split.chunks + 1)).tolist()
     users = pa.concat_arrays([pa.nulls(1, pa.string()), ids.users.take(_present(events.get("user")))])
     owner, owner_ids = _number_owners(events, history, ids, settings)
     columns = {
@@ -61,7 +74,11 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         else np.zeros(len(events), np.int32),
         "item": _renumber(ids.items, items, events["item"]),
         "owner": owner,
-    } | {name: events[name].to_numpy() for name in ("part", "time", "rating", "label") if name in events}
+    } | {
+        name: events[name].to_numpy()
+        for name in ("part", "time", "rating", "label", "chunk")
+        if name in events
+    }
     if "propensity" in log.events.column_names:
         columns["propensity"] = log.events["propensity"].to_numpy()[events["row"].to_numpy()]
     negatives = pa.table({} if lists is None else {"items": _number_lists(lists, items)})
@@ -81,6 +98,7 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         "traits": _traits(log, events, item_table, relations, splitter),
         "relation_names": relation_names,
         "fields": settings.fields.model_dump(mode="json"),
+        "admitted_items": admitted,
         "removed": removed,
         "dropped_test_events": before - len(events),
         "repeat_share": _repeat_share(events, owner),

@@ -64,7 +64,7 @@ class NegativeSampler:
     def __init__(self, train: Corpus, sampling: Sampling) -> None:
         self.sampling = sampling
         self.shared = sampling.shared or sampling.sampler == "in_batch"
-        counts = train.support.popularity.double()
+        counts = train.support.popularity[: train.admitted].double()
         self.log_count = counts.clamp(min=1).log().float()
         weights = None if sampling.sampler == "uniform" else counts.pow(sampling.alpha) * (counts > 0)
         if self.shared:
@@ -72,7 +72,7 @@ class NegativeSampler:
             # Equal shares of the weight, each cut between two items, give a draw in constant time.
             self.alias = _alias_table(weights)
         else:
-            self.unseen = ItemDraws(train.schema.n_items, train.seen, weights)
+            self.unseen = ItemDraws(len(counts), train.seen, weights)
 
     def can_draw(self, owners: Tensor) -> Tensor:
         """False for an owner who has seen everything."""

@@ -77,8 +77,24 @@ def given(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
     return part
 
 
+def stream(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
+    """Every chunk is test data. Validation is the latest part of the offline period."""
+    position, offline = _stream_positions(events, history), round(split.offline_fraction * len(events))
+    return _parts(position >= offline - round(split.valid_fraction * offline), position >= offline)
+
+
+def stream_chunks(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
+    """0 for the offline period, and then the number of each event's chunk."""
+    offline = round(split.offline_fraction * len(events))
+    starts = offline + np.arange(split.chunks) * (len(events) - offline) // split.chunks
+    chunk = np.searchsorted(starts, _stream_positions(events, history), side="right").astype(np.int8)
+    if len(np.unique(chunk)) <= split.chunks:
+        raise UserError("The stream leaves a chunk without events. Lower data.split.chunks.")
+    return chunk
+
+
 SPLITTERS: dict[str, Callable[[pd.DataFrame, Split, str], np.ndarray]] = {
-    splitter.__name__: splitter for splitter in (leave_one_out, time, last_days, random, kfold, given)
+    splitter.__name__: splitter for splitter in (leave_one_out, time, last_days, random, kfold, given, stream)
 }
 
 
@@ -104,6 +120,7 @@ def relevant_settings(name: str, split: Split) -> dict[str, object]:
         "random": ["test_fraction", "valid_fraction", "seed"],
         "kfold": ["folds", "fold", "valid_fraction", "seed"],
         "given": ["valid_fraction"],
+        "stream": ["offline_fraction", "chunks", "valid_fraction"],
     }[name]
     for key in split.model_dump(exclude_defaults=True).keys() - {"name", *keys}:
         raise UserError(
@@ -114,6 +131,14 @@ def relevant_settings(name: str, split: Split) -> dict[str, object]:
 
 def _parts(valid: np.ndarray, test: np.ndarray) -> np.ndarray:
     return np.select([test, valid], [np.int8(TEST), np.int8(VALID)], np.int8(TRAIN))
+
+
+def _stream_positions(events: pd.DataFrame, history: str) -> np.ndarray:
+    """A session arrives whole, when it ends."""
+    if history != "session":
+        return np.arange(len(events))
+    end = last_rows(events["session"].to_numpy())
+    return np.cumsum(np.bincount(end))[end] - 1
 
 
 def _times(events: pd.DataFrame, who: str) -> np.ndarray:

@@ -30,13 +30,17 @@ class Cases:
         return len(self.query)
 
 
-def build_cases(data: DataModule, part: int, protocol: Protocol) -> Cases:
-    """The cases of the validation or the test part. They depend on the data and the protocol alone."""
+def build_cases(data: DataModule, part: int, protocol: Protocol, chunk: int = 0) -> Cases:
+    """The cases of the validation or the test part, or of a stream's chunk. They depend on the data and the protocol alone."""
     corpus, events = data.corpus(part), data.events_of(part)
     truth = {"ctr": corpus.positive.float(), "rating": corpus.rating}.get(protocol.mode)
     usable = corpus.positive[events] if truth is None else truth[events].isfinite()
     if truth is None and protocol.targets == "next" and protocol.record["history"] == "session":
         usable &= corpus.query(events).lengths > 0  # nothing comes before a session's first click
+    n_items = data.schema.n_items
+    if admitted := data.dataset.facts["admitted_items"]:
+        n_items = admitted[chunk]
+        usable &= to_tensor(data.dataset.events["chunk"])[data.part == part].to(usable.device) == chunk
     rows = usable.nonzero()[:, 0]
     if part == VALID and protocol.options.valid_cases:
         # A case is an event, or with many targets all of an owner's events.
@@ -68,14 +72,16 @@ def build_cases(data: DataModule, part: int, protocol: Protocol) -> Cases:
         query = earlier.query_after(owner, corpus.user[events], corpus.time[events], corpus.context[events])
 
     cases = Cases(query, owner, targets, None if truth is None else truth[events], counts=counts)
-    popularity = data.corpus(TRAIN).support.popularity
+    popularity = data.corpus(TRAIN).support.popularity[:n_items]
+    cases.barred = torch.arange(n_items, data.schema.n_items, device=events.device)
     if protocol.options.top_items:
-        cases.barred = popularity.argsort(descending=True, stable=True)[protocol.options.top_items :]
+        unpopular = popularity.argsort(descending=True, stable=True)[protocol.options.top_items :]
+        cases.barred = torch.cat([cases.barred, unpopular])
     if protocol.mode in ("sampled", "given"):
         generator = torch.Generator().manual_seed(protocol.options.seed * 3 + part)
         if protocol.mode == "sampled":
             weights = popularity if protocol.options.sampler == "popularity" else None
-            negatives = sample_negatives(query, targets, data.schema.n_items, weights, protocol, generator)
+            negatives = sample_negatives(query, targets, n_items, weights, protocol, generator)
             counts["cases_short_of_negatives"] = int((negatives < 0).any(1).sum())
         else:
             negatives = _own_negatives(data, part, rows)

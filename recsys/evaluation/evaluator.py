@@ -1,5 +1,7 @@
 """One evaluator for every model and protocol."""
 
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +25,7 @@ from recsys.evaluation.scorer import Scorer, best_items
 
 # Ranks take whole chunks in turn, so that each case is scored exactly as a single process would score it.
 CHUNK = 4096
+LONG_SECONDS = 30
 
 Outcome = dict[str, Tensor]
 
@@ -36,9 +39,9 @@ class Evaluation:
 class Evaluator:
     """Holds the cases of one part. Under several ranks, all must call `evaluate` together."""
 
-    def __init__(self, data: DataModule, part: int, protocol: Protocol) -> None:
-        self.data, self.protocol = data, protocol
-        self.cases: Cases = build_cases(data, part, protocol)
+    def __init__(self, data: DataModule, part: int, protocol: Protocol, chunk: int = 0) -> None:
+        self.data, self.protocol, self.has_estimated = data, protocol, False
+        self.cases: Cases = build_cases(data, part, protocol, chunk)
         if protocol.mode == "ctr" and self.cases.truth is not None and len(self.cases.truth.unique()) < 2:
             raise UserError(
                 "AUC needs both labels, and a held-out part has only one. Use a larger part, or eval=full."
@@ -84,6 +87,7 @@ class Evaluator:
             else cases.candidates.target_slots.slice(chunk.start, chunk.stop)
         )
         parts: list[Outcome] = []
+        started = time.perf_counter()
         for rows, scores in scorer.blocks(query, None if items is None else items.clamp(min=0)):
             answers = slots.slice(rows.start, rows.stop)
             case = answers.rows
@@ -110,7 +114,19 @@ class Evaluator:
                     best if items is None else items[rows].gather(1, best.clamp(min=0)).where(best >= 0, -1)
                 )
             parts.append(part | {"rank": count_ranks(scores, case, answers.values)})
+            self._estimate(time.perf_counter() - started, rows.stop)
         return _joined(parts)
+
+    def _estimate(self, seconds: float, done: int) -> None:
+        """Says once, after a second's work, how long a long evaluation will take."""
+        total = seconds * len(self.cases) / done
+        if seconds > 1 and total > LONG_SECONDS and not self.has_estimated:
+            self.has_estimated = True
+            print(
+                f"Ranking {len(self.cases):,} cases will take about {total / 60:.1f} minutes on one rank. "
+                "eval.valid_cases=N validates on a subset.",
+                file=sys.stderr,
+            )
 
     def _metrics(self, scorer: Scorer, outcome: Outcome) -> dict[str, float]:
         cases, protocol = self.cases, self.protocol

@@ -51,6 +51,8 @@ def settle_protocol(settings: Settings, dataset: Dataset) -> Protocol:
         raise UserError(
             "The file's own negatives belong to single events. Use eval.targets=next, or eval=sampled."
         )
+    if targets == "set" and facts["admitted_items"]:
+        raise UserError("A stream is tested event by event. Use eval.targets=next.")
     if options.top_items and mode != "full":
         raise UserError("eval.top_items narrows full ranking. Use it with eval=full.")
     exclude_seen = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -44,6 +45,8 @@ class Recommender(LightningModule):
         self.schema = schema
         self.automatic_optimization = False
         self.product_dtype = torch.float32
+        self.admitted: int | None = None
+        """While training on a stream, only the first so many items exist."""
         self.pair_cost = 0
         """Floats of temporary memory per (request, candidate). 0 if `score` always scores the whole catalogue."""
 
@@ -52,6 +55,19 @@ class Recommender(LightningModule):
 
     def stages(self) -> list[Stage]:
         return []
+
+    def update(self, window: Corpus, so_far: Corpus) -> list[Stage]:
+        """In a stream: the stages to train on `window`. By default the last one goes on; a closed form is refitted."""
+        if self.recipe is None:
+            self.prepare(so_far)
+        return [replace(stage, enter=lambda: None) for stage in self.stages()[-1:]]
+
+    def priorities(self, candidates: Corpus, is_novel: Tensor) -> Tensor:
+        """For `stream.update=active`: each candidate session's log weight in the draw of the window.
+
+        The sessions are the owners of `candidates`; a novel one brings a new user or item. inf forces one in.
+        """
+        return torch.zeros(candidates.n_owners, device=self.device)
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         """[B, C] for candidates [B, C], or for [1, C] shared by the batch; [B, n_items] for None."""

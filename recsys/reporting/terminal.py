@@ -91,6 +91,17 @@ def conclusion(result: dict[str, Any], folder: Path) -> str:
             spread = result.get("spread", {}).get(part, {})
             rows[-1] += [cell(result[part], metric, spread), cell(result["baseline"][part], metric, {})]
     lines = ["", aligned(rows), ""]
+    if "chunks" in result:
+        shown = list(dict.fromkeys([result["monitor"], *filter(is_shown, result["test"])]))[:4]
+        rows = [["chunk", "cases", "items", "new users", *shown]]
+        for chunk in result["chunks"]:
+            counts = (f"{chunk[key]:,}" for key in ("chunk", "cases", "items", "new_users"))
+            rows.append([*counts, *(f"{chunk['test'][metric]:.4f}" for metric in shown)])
+        lines += [
+            aligned(rows),
+            f"Test figures above are means over these chunks, with stream.update={result['stream']['update']}.",
+            "",
+        ]
     if "folds" in result:
         lines.append(f"Mean ± standard deviation over {len(result['folds'])} folds.")
     elif result["best_epoch"]:

@@ -41,9 +41,14 @@ class SavedModel:
 
 
 def save_model(
-    folder: Path, settings: dict[str, Any], model: Recommender, data: DataModule, protocol: Protocol
+    folder: Path,
+    settings: dict[str, Any],
+    model: Recommender,
+    data: DataModule,
+    protocol: Protocol,
+    support: Support | None = None,
 ) -> None:
-    schema, everything, support = data.schema, data.corpus(TEST), data.train.support
+    schema, everything, support = data.schema, data.corpus(TEST), support or data.train.support
     tables = {"items": schema.items, "users": schema.users, "relations": schema.relations}
     if "users" not in schema.traits:
         tables["sessions"] = data.dataset.owners

@@ -65,6 +65,12 @@ class Fit(Callback):
             self.progress.best_merit, self.progress.best_valid = self.validate(self.model)
         return self.model
 
+    def continue_with(self, model: Recommender, stages: list[Stage]) -> None:
+        """Train a model that is already fitted."""
+        self.model, self.stages, self.watch = model, stages, Watch(model, [])
+        for stage in stages:
+            self._train(stage)
+
     @property
     def in_last_stage(self) -> bool:
         return len(self.progress.plans) == len(self.stages) - 1
@@ -82,6 +88,7 @@ class Fit(Callback):
         else:
             progress.next_factor, progress.best_epoch, progress.best_merit = 1.0, 0, -np.inf
             progress.best_valid = {}
+        model.admitted = self.data.train.admitted
         self.data.feed(stage.view, lambda: self._seed(1), placement.rank, placement.ranks)
         progress.examples, progress.skipped = stage.view.examples, stage.view.skipped
         if not self._is_finished():

@@ -4,14 +4,15 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
 from recsys import __version__
+from recsys.core.corpus import Support
 from recsys.core.errors import Stopped, UserError
 from recsys.core.files import atomically
 from recsys.core.settings import Settings
@@ -52,6 +53,8 @@ def validator(name: str, evaluator: Evaluator) -> Validate:
 class Job:
     """Every rank runs the same job; only the first prints and writes."""
 
+    first_chunk = 0
+
     def __init__(
         self,
         settings: Settings,
@@ -68,7 +71,9 @@ class Job:
             self.data = DataModule(dataset, placement.device)
             self.validation = Evaluator(self.data, VALID, self.protocol)
             # Built before training, so that an unusable test part is refused early. Nothing is scored yet.
-            self.testing = Evaluator(self.data, TEST, self.protocol) if settings.test else None
+            self.testing = (
+                Evaluator(self.data, TEST, self.protocol, self.first_chunk) if settings.test else None
+            )
         self.result = self._describe()
 
     def run(self) -> None:
@@ -107,7 +112,7 @@ class Job:
         except Stopped:
             if fit.progress.best_weights and fit.in_last_stage:
                 fit.model.load_weights(fit.progress.best_weights)
-                self._save(fit.model.to(self.placement.device), data)
+                self._save(fit.model.to(self.placement.device), data, data.train.support)
             raise
         progress = fit.progress
         self._log_history(fit)
@@ -128,21 +133,31 @@ class Job:
 
         if self.testing and settings.refit is True:
             model, data = self._refit(VALID, progress.plans)
+        support = data.train.support
         if self.testing:
-            with self._timed("evaluate"):
-                testing = self.testing if data is self.data else Evaluator(data, TEST, self.protocol)
-                evaluation = testing.evaluate(Scorer(self.name, model, data.train.support), lists=True)
-                result["test"], result["baseline"]["test"] = (
-                    evaluation.metrics,
-                    baseline_metrics(testing, data.train),
-                )
-            if self.writes:
-                with atomically(self.folder / CASES) as draft:
-                    pq.write_table(testing.table(evaluation), draft)
+            data, support = self._test(model, data)
         if settings.refit == "all":
             model, data = self._refit(TEST, progress.plans)
+            support = data.train.support
         with self._timed("save"):
-            self._save(model, data)
+            self._save(model, data, support)
+
+    def _test(self, model: Recommender, data: DataModule) -> tuple[DataModule, Support]:
+        """Returns the data that the model has met by the end, and what it learned from."""
+        with self._timed("evaluate"):
+            testing = (
+                self.testing if self.testing and data is self.data else Evaluator(data, TEST, self.protocol)
+            )
+            evaluation = testing.evaluate(Scorer(self.name, model, data.train.support), lists=True)
+            self.result["test"] = evaluation.metrics
+            self.result["baseline"]["test"] = baseline_metrics(testing, data.train)
+        self._write_cases(testing.table(evaluation))
+        return data, data.train.support
+
+    def _write_cases(self, table: pa.Table) -> None:
+        if self.writes:
+            with atomically(self.folder / CASES) as draft:
+                pq.write_table(table, draft)
 
     def _fit(self, label: str, data: DataModule, **options: Any) -> Fit:
         checkpoint = Checkpoint(self.folder / f"{label}.checkpoint", self.protocol.record["id"], self.writes)
@@ -156,9 +171,9 @@ class Job:
             data = self.data.refitted(through)
             return self._fit("refit", data, plans=plans).run(), data
 
-    def _save(self, model: Recommender, data: DataModule) -> None:
+    def _save(self, model: Recommender, data: DataModule, support: Support) -> None:
         if self.writes:
-            save_model(self.folder / MODEL, self.settings.model, model, data, self.protocol)
+            save_model(self.folder / MODEL, self.settings.model, model, data, self.protocol, support)
 
     def _report_epoch(self, fit: Fit) -> None:
         if self.writes and self.settings.trainer.progress_bar:

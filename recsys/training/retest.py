@@ -19,6 +19,10 @@ from recsys.training.job import check_output
 
 def retest(folder: Path, settings: Settings) -> dict[str, Any]:
     saved = load_model(folder)
+    if settings.data.split.name == "stream":
+        raise UserError(
+            f"{folder} is a stream, whose model changes from chunk to chunk. Run it again with train."
+        )
     if saved.manifest["fit_through"] == TEST:
         raise UserError(
             f"{folder} was refitted on every event (refit=all), so its test data is no longer held out."

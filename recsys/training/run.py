@@ -14,9 +14,10 @@ from recsys.training.devices import place
 from recsys.training.folder import RESULT, choose_folder, claim, read_result, read_settings, write_result
 from recsys.training.folds import fold_folder, merge_folds
 from recsys.training.isolation import isolated
-from recsys.training.job import Job, check_output
+from recsys.training.job import check_output
 from recsys.training.launch import node_rank, run_ranks
 from recsys.training.presets import apply_preset
+from recsys.training.stream import job_class
 
 PATH_KEYS = ("path", "valid_path", "test_path", "items", "users", "relations", "vectors")
 
@@ -52,7 +53,7 @@ def settle(settings: Settings, fixed: Collection[str] = ()) -> tuple[Settings, D
         f"data.{key}": str(Path(path).expanduser().absolute()) for key, path in paths.items() if path
     }
     if settings.refit == "auto":
-        changes["refit"] = settings.data.default_refit
+        changes["refit"] = settings.data.default_refit or settings.data.split.name == "stream"
     settings = settings.updated(changes)
     dataset = load_dataset(settings.data)
     check_needs(name, frozenset(dataset.facts["traits"]))
@@ -88,7 +89,7 @@ def _execute(
         elif in_ranks:
             run_ranks(settings, folder, placement)
         else:
-            Job(settings, dataset, folder, placement.alone, loading_seconds).run()
+            job_class(settings)(settings, dataset, folder, placement.alone, loading_seconds).run()
 
 
 def _run_folds(settings: Settings, folder: Path) -> None:

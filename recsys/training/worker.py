@@ -14,7 +14,7 @@ from recsys.core.settings import Settings
 from recsys.data.dataset import load_dataset
 from recsys.training.devices import place
 from recsys.training.isolation import isolated
-from recsys.training.job import Job
+from recsys.training.stream import job_class
 
 
 def main(folder: Path, settings: Settings) -> int:
@@ -28,7 +28,7 @@ def main(folder: Path, settings: Settings) -> int:
         with isolated():
             dataset = load_dataset(settings.data)
             _check_agreement([settings.model, settings.seed, dataset.facts["id"]])
-            Job(settings, dataset, folder, placement).run()
+            job_class(settings)(settings, dataset, folder, placement).run()
     except UserError as error:
         print(error, file=sys.stderr)
         return 2

@@ -14,7 +14,7 @@ from recsys.core.schema import Schema
 from recsys.core.search import Between
 from recsys.data.views import MatrixRows
 from recsys.models.general.family import DotProduct
-from recsys.models.stage import Recipe
+from recsys.models.stage import Recipe, Stage
 from recsys.nn.layers import Table, with_one
 from recsys.nn.sparse import SparseRows, sampled_products, sparse_product
 
@@ -65,6 +65,10 @@ class AutoRec(DotProduct):
         self.ratings.store(ratings)
         self.mean = self.ratings.values.mean()
         self.rated_column[self.ratings.columns] = True
+
+    def update(self, window: Corpus, so_far: Corpus) -> list[Stage]:
+        self.prepare(so_far)  # the ratings are the input, so a window of them would forget the rest
+        return self.stages()
 
     def view(self) -> MatrixRows:
         return MatrixRows(self.recipe.batch_size, rows=self.ratings.offsets.diff().nonzero()[:, 0])

@@ -72,7 +72,7 @@ class Ranker(Recommender):
         return SAMPLED_LOSSES[self.recipe.loss](positive.float(), negative.float()).mean()
 
     def softmax_loss(self, batch: TargetBatch) -> Tensor:
-        return cross_entropy(self.score(batch.query), batch.target)
+        return cross_entropy(self.score(batch.query)[:, : self.admitted], batch.target)
 
     def score_pairs(self, query: Query, target: Tensor, negatives: Negatives) -> tuple[Tensor, Tensor]:
         """The targets' scores [B] and the negatives' [B, C]."""
@@ -100,7 +100,8 @@ class DotProduct(Ranker):
         return dot(self.encode(query), self.item_vectors(items))
 
     def softmax_loss(self, batch: TargetBatch) -> Tensor:
-        return softmax_loss(self.encode(batch.query), self.item_vectors(), batch.target, self.product_dtype)
+        items = self.item_vectors() if self.admitted is None else self.item_vectors()[: self.admitted]
+        return softmax_loss(self.encode(batch.query), items, batch.target, self.product_dtype)
 
     def loss(self, batch: Any) -> Tensor:
         if self.recipe.loss != "sampled_softmax":

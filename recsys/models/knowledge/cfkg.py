@@ -12,7 +12,7 @@ from recsys.core.schema import Schema
 from recsys.core.search import Between
 from recsys.data.views import Triples
 from recsys.models.general.family import DotProduct
-from recsys.models.stage import Recipe
+from recsys.models.stage import Recipe, Stage
 from recsys.nn.layers import Table, with_one
 from recsys.nn.translation import translation_loss
 
@@ -61,6 +61,10 @@ class CFKG(DotProduct):
         if self.categories:
             graph.append(triples(self.schema.categories, 0, self.belongs_to, self.first_category - 1))
         self.graph = torch.cat(graph)
+
+    def update(self, window: Corpus, so_far: Corpus) -> list[Stage]:
+        self.prepare(window)
+        return self.stages()
 
     def view(self) -> Triples:
         return Triples(self.recipe.batch_size, triples=self.graph, kind_ends=self.kind_ends)
