@@ -1,0 +1,1 @@
+"""`eval=policy`: a policy acts and learns in a simulator, or on a log."""
