@@ -14,7 +14,7 @@ from recsys.core.corpus import Corpus
 from recsys.core.query import Query
 from recsys.core.schema import Schema
 from recsys.core.search import Space
-from recsys.models.stage import Stage
+from recsys.models.stage import Recipe, Stage
 from recsys.nn.layers import Table
 from recsys.nn.optimizers import build_optimizer
 
@@ -130,12 +130,15 @@ class Recommender(LightningModule):
     def enter(self, stage: Stage, ranks: int = 1) -> torch.optim.Optimizer:
         stage.enter()
         self.stage = stage
-        self.stage_optimizer = build_optimizer(self, stage.recipe)
+        self.stage_optimizer = self.make_optimizer(stage.recipe)
         for module in self.modules():
             if isinstance(module, Table):
                 # NCCL refuses sparse gradients.
                 module.sparse = stage.recipe.by_row(module) and ranks == 1
         return self.stage_optimizer
+
+    def make_optimizer(self, recipe: Recipe) -> torch.optim.Optimizer:
+        return build_optimizer(self, recipe)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.stage_optimizer
