@@ -57,7 +57,9 @@ class Checkpoint:
     def save(self, progress: Progress) -> None:
         started = time.perf_counter()
         if self.writes:
-            # Given a path, torch reports a full disk as an obscure RuntimeError; given a file, as an OSError.
             with atomically(self.path) as draft, draft.open("wb") as file:
-                torch.save(vars(progress) | {"protocol_id": self.protocol_id}, file)
+                try:
+                    torch.save(vars(progress) | {"protocol_id": self.protocol_id}, file)
+                except RuntimeError as error:  # torch buries a full disk's OSError under an error of its own
+                    raise error.__context__ or error from None
         self.not_before = started + (time.perf_counter() - started) / CHECKPOINT_SHARE

@@ -1,0 +1,49 @@
+"""Large synthetic logs for `make bench-scale`. Usage: generate.py clicks|users PATH SIZE..."""
+
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+START, HALF_A_YEAR = 1_396_310_400, 182 * 86_400
+BLOCK = 1_100_000
+random = np.random.default_rng(0)
+
+
+def long_tailed(size: int, count: int) -> np.ndarray:
+    return (size * random.random(count) ** 4).astype(np.int64)
+
+
+def clicks(path: str, count: int) -> None:
+    """In Yoochoose's format and proportions: 3.6 clicks a session, 52,739 items, half a year."""
+    options = csv.WriteOptions(include_header=False, quoting_style="none")
+    with pa.OSFile(path, "wb") as file:
+        for first in range(0, count, BLOCK):
+            session = np.sort(random.integers(BLOCK // 3.5, size=BLOCK))
+            start = (first + random.integers(BLOCK, size=BLOCK)) * (HALF_A_YEAR * 1000 // count)
+            milliseconds = START * 1000 + start[session] + random.integers(600_000, size=BLOCK)
+            stamps = pc.replace_substring(
+                pa.array(milliseconds, pa.timestamp("ms", "UTC")).cast(pa.string()), " ", "T"
+            )
+            item = 214_500_000 + long_tailed(52_739, BLOCK)
+            table = {
+                "session": first + session,
+                "time": stamps,
+                "item": item,
+                "category": np.where(item % 3, "0", "S"),
+            }
+            csv.write_csv(pa.table(table), file, options)
+
+
+def users(path: str, events: int, items: int, people: int, longest: int) -> None:
+    """Every item occurs, early on. One user has `longest` events besides."""
+    item = np.concatenate([random.permutation(items), long_tailed(items, events - items)])
+    user = random.integers(people, size=events)
+    user[random.permutation(events)[:longest]] = 0
+    csv.write_csv(pa.table({"user": user, "item": item, "time": START + np.arange(events)}), path)
+
+
+if __name__ == "__main__":
+    {"clicks": clicks, "users": users}[sys.argv[1]](sys.argv[2], *map(int, sys.argv[3:]))  # type: ignore[operator]
