@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +68,5 @@ def evaluate(folder: str | os.PathLike, overrides: Sequence[str] = ()) -> dict[s
     if "eval" in keys:  # another mode has other metrics and candidates
         changes |= {f"eval.{key}": asked["eval"][key] for key in ("mode", "monitor", "top_items")}
     for key in set(keys) - {"eval"}:
-        group, name = key.split(".")
-        changes[key] = asked[group][name]
+        changes[key] = reduce(getitem, key.split("."), asked)
     return retest(folder, settings.updated(changes))

@@ -9,6 +9,7 @@ import xxhash
 from recsys.core.errors import UserError, suggest
 from recsys.core.settings import EvalSettings, Settings
 from recsys.data.dataset import Dataset
+from recsys.evaluation.policy.protocol import MONITORS, describe_policy, policy_record
 
 MOST_REPEATS = 0.01
 RANKING_MODES = ("full", "sampled", "given")
@@ -69,10 +70,12 @@ def settle_protocol(settings: Settings, dataset: Dataset) -> Protocol:
         record |= {"exclude_seen": exclude_seen, "ties": "lose", "top_items": options.top_items}
     if mode == "sampled":
         record |= {"negatives": options.negatives, "sampler": options.sampler, "eval_seed": options.seed}
+    if mode == "policy":
+        record["policy"] = policy_record(options, dataset)
     if options.valid_cases:
         record |= {"valid_cases": options.valid_cases, "eval_seed": options.seed}
     record = {"id": xxhash.xxh3_64_hexdigest(json.dumps(record, sort_keys=True).encode()), **record}
-    monitor = _monitor(options.monitor, mode)
+    monitor = _monitor(options.monitor, mode, record["policy"]["method"] if mode == "policy" else mode)
     return Protocol(mode, targets, exclude_seen, list(dict.fromkeys(options.k)), monitor, options, record)
 
 
@@ -89,6 +92,8 @@ def describe(record: dict[str, Any]) -> str:
         f"{split['name']} split" + (f" ({details})" if details else ""),
         f"{record['history']} histories",
     ]
+    if record["eval"] == "policy":
+        return "; ".join([*parts, describe_policy(record["policy"])])
     if record["eval"] not in RANKING_MODES:
         return "; ".join(
             [*parts, f"each held-out row's {'click' if record['eval'] == 'ctr' else 'rating'} predicted"]
@@ -120,9 +125,8 @@ def _mode(settings: Settings, dataset: Dataset) -> str:
     return mode
 
 
-def _monitor(asked: str | None, mode: str) -> str:
-    if mode not in RANKING_MODES:
-        known = ["auc", "gauc", "logloss"] if mode == "ctr" else ["rmse", "mae"]
+def _monitor(asked: str | None, mode: str, method: str) -> str:
+    if known := {"ctr": ["auc", "gauc", "logloss"], "rating": ["rmse", "mae"], **MONITORS}.get(method):
         if asked and asked.lower() not in known:
             raise UserError(f"eval.monitor={asked} is no metric of eval={mode}. {suggest(asked, known)}")
         return (asked or known[0]).lower()

@@ -34,6 +34,8 @@ class Recommender(LightningModule):
     output: ClassVar[Literal["score", "logit", "rating"]] = "score"
     personalised: ClassVar[bool] = True
     """False for a model that cannot learn who likes what, so that the contract checks ask less of it."""
+    learns: ClassVar[bool] = True
+    """False for a control that ignores the data. It must then miss the contract's planted pattern."""
     search: ClassVar[Space] = {}
     autocast: ClassVar[bool] = False
     """Whether large training steps gain from running whole in bfloat16."""

@@ -110,6 +110,8 @@ def conclusion(result: dict[str, Any], folder: Path) -> str:
         lines.append(
             f"{result['counts']['skipped_examples']:,} training events were skipped: no negative was left to draw."
         )
+    if "world" in result["protocol"].get("policy", {}):
+        lines.append("These figures are simulated: they say nothing certain about real users.")
     if result["synthetic"]:
         lines.append("These figures are from synthetic data.")
     return "\n".join([*lines, f"Run folder: {shlex.quote(str(folder))}"])

@@ -34,8 +34,12 @@ MOST_STAGES = 100
 USERS, GROUP, RARE, DAY = 200, 5, 10, 86_400 * 10**9
 
 
-def planted_log(for_ratings: bool = False, other_test_events: bool = False) -> Log:
-    """For a rating model each user first rates three of the other group's items 1, and then their own 5."""
+def planted_log(for_ratings: bool = False, other_test_events: bool = False, labelled: bool = False) -> Log:
+    """For a rating model each user first rates three of the other group's items 1, and then their own 5.
+
+    In a labelled log each user also passes over an item of the other group, and a rare one, before each
+    training click.
+    """
     random = np.random.default_rng(0)
     rows = [(f"once{item}", 2 * GROUP + item, 0, 3.0, "web") for item in range(RARE)]
     for user in range(USERS):
@@ -49,6 +53,9 @@ def planted_log(for_ratings: bool = False, other_test_events: bool = False) -> L
         )
         if other_test_events:
             events[-1], channels[-1], days[-1] = (other, 2.0), "tv", days[-1] + 100
+        for day, via in zip(days[: (GROUP - 2) * labelled], channels, strict=False):
+            passed = other + random.integers(GROUP), 2 * GROUP + random.integers(RARE)
+            rows += [(f"u{user}", item, day, np.nan, via) for item in passed]
         rows += [
             (f"u{user}", item, day, rating, via)
             for (item, rating), day, via in zip(events, days, channels, strict=True)
@@ -64,6 +71,7 @@ def planted_log(for_ratings: bool = False, other_test_events: bool = False) -> L
                 "time": np.array(times) * DAY,
                 "rating": np.array(ratings, np.float32),
             }
+            | ({"label": np.isfinite(ratings).astype(np.int8)} if labelled else {})
         ),
         context=pa.table({"channel": np.array(contexts)}),
         items=pa.table(
@@ -89,7 +97,7 @@ class Contract:
 
     def __init__(self, name: str, **arguments: object) -> None:
         self.name, self.kind = name, model_class(name)
-        self.for_ratings = self.kind.output == "rating"
+        self.for_ratings, self.labelled = self.kind.output == "rating", "labels" in self.kind.needs
         changes = {
             "data.split.name": "leave_one_out",
             "eval.k": [1, 2 * GROUP - 4],
@@ -100,7 +108,7 @@ class Contract:
             | {"model": {"name": name} | checked_arguments({"name": name, **arguments})}
             | {"eval.mode": "rating" if self.for_ratings else "full", "trainer.batch_size": 64}
         )
-        self.data = self.module(planted_log(self.for_ratings))
+        self.data = self.module(planted_log(self.for_ratings, labelled=self.labelled))
         self.protocol = settle_protocol(self.settings, self.data.dataset)
 
     def module(self, log: Log) -> DataModule:
@@ -133,6 +141,9 @@ class Contract:
         for epochs in (8, 4, 16, 32):
             scorer = Scorer(self.name, self.fit(self.data, epochs), self.data.train.support)
             found.append(round(evaluator.evaluate(scorer).metrics[metric], 3))
+            if not self.kind.learns:
+                assert found[-1] < 0.25, f"it is said to learn nothing, but {metric} was {found[-1]}"
+                return
             # The items' means give an RMSE of 2.
             if found[-1] < 0.8 if self.for_ratings else found[-1] >= 0.98:
                 return
@@ -166,7 +177,7 @@ class Contract:
             _assert_close(torch.cat(list(self.model.score_blocks(self.query, items))), whole.gather(1, items))
 
     def is_unmoved_by_held_out_events(self) -> None:
-        data = self.module(planted_log(self.for_ratings, other_test_events=True))
+        data = self.module(planted_log(self.for_ratings, other_test_events=True, labelled=self.labelled))
         assert _same_weights(self.model, self.fit(data, epochs=2)), "other test events gave other weights"
 
     def keeps_no_stale_scores(self) -> None:

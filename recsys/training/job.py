@@ -20,11 +20,13 @@ from recsys.data.dataset import Dataset
 from recsys.data.log import TEST, VALID
 from recsys.data.module import DataModule
 from recsys.evaluation.baseline import baseline_metrics
+from recsys.evaluation.choice import build_evaluator
 from recsys.evaluation.evaluator import Evaluator
 from recsys.evaluation.protocol import Protocol, settle_protocol
 from recsys.evaluation.scorer import Scorer
 from recsys.evaluation.statistics import count_parts
 from recsys.models.base import Recommender
+from recsys.models.policy.family import Policy
 from recsys.models.registry import model_class
 from recsys.reporting import terminal
 from recsys.serving.store import save_model
@@ -36,6 +38,8 @@ from recsys.training.tracking import tracking
 
 
 def check_output(name: str, protocol: Protocol) -> None:
+    if protocol.mode == "policy" and not issubclass(model_class(name), Policy):
+        raise UserError(f"model={name} is no policy that learns online. Choose another eval, or model=drn.")
     if protocol.mode == "rating" and model_class(name).output != "rating":
         raise UserError(
             f"model={name} ranks items and predicts no ratings. Choose another eval, or model=mf."
@@ -69,10 +73,10 @@ class Job:
         self.protocol = settle_protocol(settings, dataset)
         with self._timed("prepare"):
             self.data = DataModule(dataset, placement.device)
-            self.validation = Evaluator(self.data, VALID, self.protocol)
+            self.validation = build_evaluator(self.data, VALID, self.protocol)
             # Built before training, so that an unusable test part is refused early. Nothing is scored yet.
             self.testing = (
-                Evaluator(self.data, TEST, self.protocol, self.first_chunk) if settings.test else None
+                build_evaluator(self.data, TEST, self.protocol, self.first_chunk) if settings.test else None
             )
         self.result = self._describe()
 
@@ -145,9 +149,8 @@ class Job:
     def _test(self, model: Recommender, data: DataModule) -> tuple[DataModule, Support]:
         """Returns the data that the model has met by the end, and what it learned from."""
         with self._timed("evaluate"):
-            testing = (
-                self.testing if self.testing and data is self.data else Evaluator(data, TEST, self.protocol)
-            )
+            built = self.testing if data is self.data else None
+            testing = built or build_evaluator(data, TEST, self.protocol)
             evaluation = testing.evaluate(Scorer(self.name, model, data.train.support), lists=True)
             self.result["test"] = evaluation.metrics
             self.result["baseline"]["test"] = baseline_metrics(testing, data.train)

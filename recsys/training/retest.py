@@ -9,7 +9,7 @@ from recsys.data.dataset import load_dataset
 from recsys.data.log import TEST
 from recsys.data.module import DataModule
 from recsys.evaluation.baseline import baseline_metrics
-from recsys.evaluation.evaluator import Evaluator
+from recsys.evaluation.choice import build_evaluator
 from recsys.evaluation.protocol import settle_protocol
 from recsys.evaluation.scorer import Scorer
 from recsys.serving.store import load_model
@@ -35,7 +35,7 @@ def retest(folder: Path, settings: Settings) -> dict[str, Any]:
     protocol, device = settle_protocol(settings, dataset), place(settings.trainer).device
     check_output(saved.name, protocol)
     data = DataModule(dataset, device, saved.manifest["fit_through"], saved.model.schema)
-    evaluator = Evaluator(data, TEST, protocol)
+    evaluator = build_evaluator(data, TEST, protocol)
     evaluation = evaluator.evaluate(
         Scorer(saved.name, saved.model.to(device), data.train.support), lists=True
     )

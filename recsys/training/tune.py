@@ -14,7 +14,7 @@ from recsys.core.search import Between, Space
 from recsys.core.settings import Settings
 from recsys.data.log import VALID
 from recsys.data.module import DataModule
-from recsys.evaluation.evaluator import Evaluator
+from recsys.evaluation.choice import build_evaluator
 from recsys.models.registry import model_class
 from recsys.reporting.terminal import say
 from recsys.training.devices import place
@@ -50,7 +50,7 @@ class Search:
         self.name, self.folder, self.data_id = settings.model["name"], folder, dataset.facts["id"]
         self.placement = place(settings.trainer).alone
         self.data = DataModule(dataset, self.placement.device)
-        self.validate = validator(self.name, Evaluator(self.data, VALID, self.protocol))
+        self.validate = validator(self.name, build_evaluator(self.data, VALID, self.protocol))
         declared = model_class(self.name).search
         self.space: Space = {key: values for key, values in declared.items() if f"model.{key}" not in fixed}
 

@@ -29,7 +29,7 @@ Observation = dict[str, np.ndarray]
 class Simulator(gymnasium.Env):
     """A step serves everyone who visits in it. The reset's seed draws a whole new hidden world.
 
-    Observation: `present` [users], each user's `candidates` [users, C], and the last step's `clicks` [users, k].
+    Observation: `present` [users], their `candidates` [users, C], and the last step's `clicks` [users, k].
     Action: [users, k] columns of `candidates`; absent users' rows and repeats within a row are ignored.
     Reward: the step's clicks. `info` counts those on bait, and is for reports only.
 
@@ -39,7 +39,7 @@ class Simulator(gymnasium.Env):
     def __init__(self, world: World, logged: sparse.csr_array, category: np.ndarray) -> None:
         self.world, self.logged = world, logged
         self.users, self.items = logged.shape
-        # Bait goes by kind. An item is a kind of its own if it has no category, or there are too few to share out.
+        # Bait goes by kind. An item is its own kind if it has no category, or there are too few of those.
         grouped = (category > 0) & (len(np.unique(category)) * BAIT_SHARE >= 1)
         self.kind = np.unique(np.where(grouped, category, -1 - np.arange(self.items)), return_inverse=True)[1]
         self.width = min(world.candidates, self.items)

@@ -1,0 +1,1 @@
+"""Policies: recommenders that also act and learn online."""
