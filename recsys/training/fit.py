@@ -1,5 +1,6 @@
 """Trains a model's stages with Lightning: early stopping, best weights, and exact resuming."""
 
+import gc
 import logging
 import sys
 import time
@@ -7,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -26,6 +27,9 @@ from recsys.training.devices import Placement, product_dtype
 from recsys.training.progress import Checkpoint, Progress
 from recsys.training.watch import Watch
 
+# Parameters in a model whose memory is worth the tenth of a second that a collection takes.
+COLLECT_AFTER = 1_000_000
+
 Validate = Callable[[Recommender], tuple[float, dict[str, float]]]
 """Returns the monitored metric, signed so that more is better, and all the metrics."""
 
@@ -42,13 +46,17 @@ class Fit(Callback):
     checkpoint: Checkpoint | None = None
     on_epoch: Callable[["Fit"], None] = lambda fit: None
     progress: Progress = field(default_factory=Progress)
+    last_size: ClassVar[int] = 0
 
     def run(self) -> Recommender:
         settings = self.settings
+        if Fit.last_size > COLLECT_AFTER:
+            gc.collect()  # a model and its Trainer refer to each other, so a sweep's earlier models linger
         torch.manual_seed(settings.seed)
         self.model = build_model(settings.model, self.data.schema, settings.trainer.batch_size).to(
             self.placement.device
         )
+        Fit.last_size = sum(parameter.numel() for parameter in self.model.parameters())
         self.model.product_dtype = product_dtype(settings.trainer, self.placement)
         self.watch = Watch(self.model, settings.trainer.watch)
         self.model.prepare(self.data.train)
