@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from recsys.core.field_settings import FieldSettings
 from recsys.core.fields import Field, Side, encode_fields, to_tensor
 from recsys.core.ragged import Ragged
 
@@ -93,8 +94,18 @@ class Schema:
         return values.new_zeros(self.n_items, values.shape[1]).index_put_((given,), values)
 
     @cached_property
+    def category_field(self) -> Field:
+        """The whole catalogue's categories, which `data.fields.*` never folds."""
+        return Field.fit("category", "item", self.items["category"], FieldSettings())
+
+    @cached_property
     def _category_codes(self) -> tuple[Tensor, int]:
-        for field in self.fields_of("item"):
-            if field.name == "category":
-                return field.encode(self.items["category"]).long(), field.size
-        return torch.zeros(self.n_items, 1, dtype=torch.int64), 1
+        if "category" not in self.items.column_names:
+            return torch.zeros(self.n_items, 1, dtype=torch.int64), 1
+        return self.category_field.encode(self.items["category"]).long(), self.category_field.size
+
+
+def id_fields(traits: frozenset[str], n_users: int, n_items: int) -> list[Field]:
+    """The user and the item, where the data has them, as fields whose codes are their numbers."""
+    sizes: dict[Side, int] = {"user": n_users, "item": n_items}
+    return [Field(side, side, unnamed=size - 1) for side, size in sizes.items() if f"{side}s" in traits]

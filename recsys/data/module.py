@@ -3,22 +3,20 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-import pyarrow as pa
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
 
 from recsys.core.batch import Batch
 from recsys.core.corpus import Corpus
-from recsys.core.fields import Field, Side, encode_fields, to_tensor
+from recsys.core.fields import encode_fields, to_tensor
 from recsys.core.schema import Schema
 from recsys.core.settings import DataSettings
 from recsys.data.dataset import Dataset, load_dataset
+from recsys.data.features import fit_fields
 from recsys.data.log import TEST, TRAIN
 from recsys.data.samplers import NegativeSampler
 from recsys.data.views import View
-
-NOT_FEATURES = ("item", "user", "title", "vector")
 
 
 class DataModule(LightningDataModule):
@@ -57,6 +55,8 @@ class DataModule(LightningDataModule):
                 return to_tensor(events[name].filter(rows.numpy()), dtype).to(self.device)
 
             item = column("item")
+            # Under a time cut a part is a prefix, and the corpora share one copy of the codes.
+            context = self._context[: len(item)] if rows[: len(item)].all() else self._context[rows]
             self._corpora[through] = Corpus(
                 schema=self.schema,
                 user=column("user"),
@@ -66,7 +66,7 @@ class DataModule(LightningDataModule):
                 n_owners=len(self.dataset.owners),
                 positive=column("label", torch.bool) if "label" in events.column_names else item >= 0,
                 rating=column("rating", torch.float32) if "rating" in events.column_names else None,
-                context=self._context[rows].to(self.device),
+                context=context.to(self.device),
                 admitted=(self.dataset.facts["admitted_items"] or [None])[-1 if through == TEST else 0],
             )
         return self._corpora[through]
@@ -92,15 +92,7 @@ class DataModule(LightningDataModule):
 
     def _fit_schema(self) -> Schema:
         dataset = self.dataset
-        tables: dict[Side, pa.Table] = {"user": dataset.users, "item": dataset.items}
-        if dataset.context.num_columns:
-            tables["context"] = dataset.context.filter((self.part <= self.fit_through).numpy())
-        fields = [
-            Field.fit(name, side, table[name])
-            for side, table in tables.items()
-            for name in table.column_names
-            if side == "context" or name not in NOT_FEATURES
-        ]
+        fields = fit_fields(dataset, (self.part <= self.fit_through).numpy())
         names, traits = dataset.facts["relation_names"], frozenset(dataset.facts["traits"])
         return Schema(dataset.items, dataset.users, dataset.relations, names, fields, traits)
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
+from recsys.data.leaks import leak_warnings
 from recsys.data.log import TEST, TRAIN, VALID
 from recsys.data.module import DataModule
 from recsys.evaluation.protocol import MOST_REPEATS, Protocol, describe
@@ -30,6 +31,7 @@ def inspection(name: str, data: DataModule, protocol: Protocol) -> str:
     found = [
         *_order_warnings(positives, data, facts["protocol"]["history"]),
         *_share_warnings(facts, counts, protocol),
+        *leak_warnings(data.train, protocol.is_ranking),
     ]
     lines += ["", *facts["notes"], *(f"Warning: {text}" for text in found)]
     return "\n".join(lines if found else [*lines, "No protocol warnings."])

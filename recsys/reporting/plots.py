@@ -16,8 +16,8 @@ UPDATE_STYLES = {"active": "o-", "uniform": "s--", "new": "^-.", "reservoir": "v
 def plot_kernels(model: Any, path: Path) -> None:
     """`model` has `relation_names` and `kernel(category, relation, age)`. Larger categories come first."""
     schema = model.schema
-    listed = [field.values.to_pylist() for field in schema.fields_of("item") if field.name == "category"]
-    names, sizes = ["no category", *(listed[0] if listed else [])], torch.bincount(schema.main_category)
+    listed = schema.category_field.values.to_pylist() if "categories" in schema.traits else []
+    names, sizes = ["no category", *listed], torch.bincount(schema.main_category)
     categories = sizes.argsort(descending=True, stable=True)[
         : min(int((sizes > 0).sum()), MOST_PANELS)
     ].tolist()

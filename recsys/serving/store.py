@@ -54,8 +54,7 @@ def save_model(
         tables["sessions"] = data.dataset.owners
     else:
         everything = replace(everything, owner=everything.user, n_owners=schema.n_users)
-    vocabularies = [field.values if field.values is not None else [] for field in schema.fields]
-    tables["vocabularies"] = pa.table({"values": pa.array(vocabularies, pa.large_list(pa.string()))})
+    tables["vocabularies"] = _vocabularies(schema.fields)
     timeline = everything.timeline
     events = {"items": timeline.items.int(), "offsets": timeline.offsets}
     events |= {"times": timeline.times} if "time" in schema.traits else {}
@@ -67,6 +66,7 @@ def save_model(
         "fit_through": data.fit_through,
         "end_time": int(everything.time[-1]),
         "columns": data.dataset.facts["columns"]["used"],
+        "reading": data.dataset.facts.get("reading", {}),
         "traits": sorted(schema.traits),
         "relation_names": schema.relation_names,
         "fields": [
@@ -118,6 +118,14 @@ def load_model(run: Path) -> SavedModel:
             items, events.get("times", items.new_zeros(1).expand(len(items))), events["offsets"]
         ),
     )
+
+
+def _vocabularies(fields: list[Field]) -> pa.Table:
+    """A list of values for each field, built without a Python object for each value."""
+    none = pa.array([], pa.string())
+    lists = [none if field.values is None else field.values for field in fields]
+    rows = [pa.LargeListArray.from_arrays([0, len(values)], values) for values in lists]
+    return pa.table({"values": pa.chunked_array(rows, pa.large_list(pa.string()))})
 
 
 def _save_tensors(tensors: dict[str, Tensor], path: Path) -> None:

@@ -17,6 +17,7 @@ from recsys.core.errors import Stopped, UserError
 from recsys.core.files import atomically
 from recsys.core.settings import Settings
 from recsys.data.dataset import Dataset
+from recsys.data.leaks import leak_warnings
 from recsys.data.log import TEST, VALID
 from recsys.data.module import DataModule
 from recsys.evaluation.baseline import baseline_metrics
@@ -190,7 +191,7 @@ class Job:
 
     def _describe(self) -> dict[str, Any]:
         settings, facts = self.settings, self.data.dataset.facts
-        counts = count_parts(self.data)
+        counts, leaks = count_parts(self.data), leak_warnings(self.data.train, self.protocol.is_ranking)
         for label, evaluator in (("valid", self.validation), ("test", self.testing)):
             counts[f"{label}_cases"] = len(evaluator.cases) if evaluator else 0
             counts |= (
@@ -209,7 +210,8 @@ class Job:
             "test": {},
             "refit": settings.refit,
             "tuning": settings.tuning,
-            **{key: facts[key] for key in ("synthetic", "columns", "removed", "repeat_share", "notes")},
+            **{key: facts[key] for key in ("synthetic", "columns", "removed", "repeat_share")},
+            "notes": [*facts["notes"], *(f"Warning: {text}" for text in leaks)],
             "environment": {
                 "recsys": __version__,
                 "torch": str(torch.__version__),

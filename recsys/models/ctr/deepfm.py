@@ -2,8 +2,7 @@ from torch import Tensor, nn
 
 from recsys.core.options import Count, Rate
 from recsys.core.schema import Schema
-from recsys.core.search import Between
-from recsys.models.ctr.family import ClickModel, ClickRecipe
+from recsys.models.ctr.family import DEEP_RECIPE, DEEP_SEARCH, ClickModel
 from recsys.nn.fields import pair_products
 from recsys.nn.layers import MLP
 
@@ -13,13 +12,8 @@ class DeepFM(ClickModel):
 
     paper = "Guo et al., IJCAI 2017"
     autocast = True
-    recipe = ClickRecipe(lr=2e-3, table_l2=1e-4, batch_size=2048)
-    search = {
-        "lr": Between(5e-4, 5e-3, log=True),
-        "table_l2": Between(1e-6, 0.1, log=True),
-        "dropout": Between(0.0, 0.5),
-        "batch_norm": [False, True],
-    }
+    recipe = DEEP_RECIPE
+    search = DEEP_SEARCH
 
     def __init__(
         self,

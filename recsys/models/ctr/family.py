@@ -1,24 +1,41 @@
 """Models that map a row of feature fields to a click logit. Every one of them also ranks."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recsys.core.batch import TargetBatch
+from recsys.core.history import History
 from recsys.core.options import Count, NonNegative
 from recsys.core.query import Query
 from recsys.core.schema import Schema
+from recsys.core.search import Between, Space
 from recsys.data.samplers import Sampling
 from recsys.data.views import Rows
 from recsys.models.base import Recommender
 from recsys.models.stage import Recipe, Stage
-from recsys.nn.fields import FieldTable
+from recsys.nn.dice import dice_mlp
+from recsys.nn.fields import FieldTable, LinearTerm
+from recsys.nn.rows import FieldRows
 
 
 class ClickRecipe(Recipe):
     negatives: Count = 4
     alpha: NonNegative = 0.0
     """For a log without labels: unseen items drawn for each event, in proportion to count^alpha."""
+
+
+DEEP_RECIPE = ClickRecipe(lr=2e-3, table_l2=1e-4, batch_size=2048)
+DEEP_SEARCH: Space = {
+    "lr": Between(5e-4, 5e-3, log=True),
+    "table_l2": Between(1e-6, 0.1, log=True),
+    "dropout": Between(0.0, 0.5),
+    "batch_norm": [False, True],
+}
+SHALLOW_SEARCH: Space = {"lr": Between(1e-3, 0.1, log=True), "table_l2": Between(1e-7, 1e-3, log=True)}
 
 
 class ClickModel(Recommender):
@@ -28,35 +45,25 @@ class ClickModel(Recommender):
     needs = frozenset()
     output = "logit"
     recipe = ClickRecipe()
-    user_rows: Tensor
-    item_rows: Tensor
 
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
-        self.sizes: list[int] = []
-        self.slots: list[int] = []
-        for side, codes in (("user", schema.user_codes), ("item", schema.item_codes)):
-            if f"{side}s" in schema.traits:
-                self.sizes.append(len(codes))
-                self.slots.append(1)
-                codes = torch.cat([torch.arange(len(codes), dtype=codes.dtype)[:, None], codes], dim=1)
-            self.register_buffer(f"{side}_rows", codes, persistent=False)
-            self._add_fields(side)
-        self._add_fields("context")
-        self.n_fields = len(self.sizes)
+        self.rows = FieldRows(schema)
+        self.n_fields = len(self.rows.fields)
+        self.n_pairs = self.n_fields * (self.n_fields - 1) // 2
         self.pair_cost = 256
 
     def logit(self, codes: Tensor) -> Tensor:
         """[R, slots] to [R]"""
         raise NotImplementedError
 
-    def field_table(self, width: int, std: float = 0.01) -> FieldTable:
-        return FieldTable(self.sizes, self.slots, width, std)
+    def field_table(self, width: int, std: float = 0.01, crosses: bool = True) -> FieldTable:
+        fields = [field for field in self.rows.fields if crosses or field.side != "cross"]
+        sizes, slots = [field.size for field in fields], [field.slots for field in fields]
+        return FieldTable(sizes, slots, width, std, [field.scaling is not None for field in fields])
 
-    def rows(self, query: Query, items: Tensor) -> Tensor:
-        """[B, C, slots]"""
-        parts = [self.user_rows[query.user][:, None], self.item_rows[items], query.context[:, None]]
-        return torch.cat([part.expand(len(query), items.shape[1], -1) for part in parts], dim=2)
+    def linear_term(self) -> LinearTerm:
+        return LinearTerm(self.field_table(1, std=0))
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         rows = self.rows(query, self.catalogue(items))
@@ -86,13 +93,52 @@ class ClickModel(Recommender):
         return items, (items == items[:, :1]).float()
 
     def can_answer(self, query: Query, known_user: Tensor) -> Tensor:
-        return known_user | query.context.any(1).bool() | self.user_rows[query.user, 1:].any(1).bool()
+        able = known_user | query.context.any(1).bool() | self.rows.users[query.user, 1:].any(1).bool()
+        return able | (query.lengths > 0) if self.rows.history or "history" in self.needs else able
 
     def side_information(self) -> list[str]:
         return [field.name for field in self.schema.fields]
 
-    def _add_fields(self, side: str) -> None:
-        for field in self.schema.fields:
-            if field.side == side:
-                self.sizes.append(field.size)
-                self.slots.append(field.slots)
+
+class InterestModel(ClickModel):
+    """The author writes `interest`, the history as seen from each candidate. It joins the fields in an MLP.
+
+    An item's vector, in the history or as a candidate, is its id's and its features' side by side.
+    """
+
+    needs = frozenset({"items", "history", "order"})
+    recipe = ClickRecipe(lr=3e-3, table_l2=1e-5, batch_size=1024)
+    search = {key: values for key, values in DEEP_SEARCH.items() if key != "batch_norm"}
+
+    def __init__(
+        self, schema: Schema, dim: int, length: int, hidden: tuple[int, ...], dropout: float
+    ) -> None:
+        super().__init__(schema)
+        sides = [field.side for field in self.rows.fields]
+        self.item_fields = slice(sides.index("item"), sides.index("item") + sides.count("item"))
+        self.length, self.item_width = length, sides.count("item") * dim
+        self.embeddings = self.field_table(dim, std=0.1)
+        self.deep = dice_mlp(self.n_fields * dim + self.item_width, hidden, dropout)
+        self.head = nn.Linear(self.deep.width, 1)
+
+    def interest(self, history: History, candidates: Tensor) -> Tensor:
+        """[B, C, item_width] to the same."""
+        raise NotImplementedError
+
+    def item_vectors(self, items: Tensor) -> Tensor:
+        """[...] to [..., item_width]. Histories repeat items, so each is put together once."""
+        distinct, place = items.unique(return_inverse=True)
+        vectors = self.embeddings(self.rows.items[distinct], self.item_fields.start).flatten(1)
+        return vectors.index_select(0, place.flatten()).unflatten(0, items.shape)
+
+    def score(self, query: Query, items: Tensor | None = None) -> Tensor:
+        return self.score_with(
+            query, self.catalogue(items), partial(self.interest, query.history(self.length))
+        )
+
+    def score_with(self, query: Query, items: Tensor, interest: Callable[[Tensor], Tensor]) -> Tensor:
+        rows = self.rows(query, items)
+        fields = self.embeddings(rows.flatten(0, 1))
+        candidates = fields[:, self.item_fields].reshape(*rows.shape[:2], self.item_width)
+        inputs = torch.cat([fields.flatten(1), interest(candidates).flatten(0, 1)], dim=1)
+        return self.head(self.deep(inputs)).view(rows.shape[:2])
