@@ -1,12 +1,18 @@
 """Every command but `train`. Each imports what it needs as it starts, so that the others stay quick."""
 
 import json
+import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from recsys.core.errors import UserError
+from recsys.core.errors import UserError, suggest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def inspect(arguments: Namespace) -> None:
@@ -22,9 +28,8 @@ def inspect(arguments: Namespace) -> None:
 
 def tune(arguments: Namespace) -> None:
     from recsys.cli.config import compose, key_of
-    from recsys.reporting.terminal import summary
+    from recsys.comparison.report import Comparison
     from recsys.training import tune as tuning
-    from recsys.training.folder import read_result
 
     given = {key_of(override): override.partition("=")[2] for override in arguments.overrides}
     trials, seeds = given.get("trials", "20"), given.get("seeds", "1")
@@ -41,7 +46,23 @@ def tune(arguments: Namespace) -> None:
     print(f"Study folder: {folder}. To resume it, repeat the command with sweep_dir={folder}", flush=True)
     runs = tuning.tune(models, list(given), int(trials), int(seeds), folder)
     if runs:
-        print(f"\n{summary([read_result(run) for run in runs])}\n\nStudy folder: {folder}")
+        print(
+            f"\n{Comparison(runs).text()}\n\nFor the report: recsys compare {shlex.quote(str(folder))} --out report"
+        )
+
+
+def compare(arguments: Namespace) -> None:
+    from recsys.comparison.report import Comparison
+
+    if arguments.wandb and not arguments.out:
+        raise UserError("--wandb needs --out, a folder for its files.")
+    comparison = Comparison(arguments.folders, arguments.metric)
+    print(comparison.text(), flush=True)
+    if arguments.out:
+        comparison.write(arguments.out)
+        print(f"\nReport: {arguments.out / 'index.html'}, with leaderboard.csv, .md and .tex beside it")
+    if arguments.wandb:
+        comparison.log_to_wandb(arguments.out)
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -51,12 +72,6 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def recommend(arguments: Namespace) -> None:
-    from itertools import chain
-
-    import pyarrow.parquet as pq
-
-    from recsys.core.files import atomically
-    from recsys.reporting.tables import write_csv
     from recsys.serving.recommend import Run
 
     if bool(arguments.user or arguments.history) == arguments.all_users:
@@ -68,20 +83,22 @@ def recommend(arguments: Namespace) -> None:
         deny = (deny or []) + _lines(arguments.deny_file)
     histories = [arguments.history] if arguments.history else None
     tables = Run(arguments.run).batches(arguments.user, histories, arguments.k, arguments.at, allow, deny)
-    if arguments.out is None:
-        write_csv(tables, sys.stdout.buffer)
-        return
-    if arguments.out.suffix not in (".csv", ".parquet"):
-        raise UserError(f"--out {arguments.out}: the name must end in .csv or .parquet.")
-    arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    with atomically(arguments.out) as draft, draft.open("wb") as file:
-        if arguments.out.suffix == ".csv":
-            write_csv(tables, file)
-        else:
-            first = next(tables)
-            with pq.ParquetWriter(file, first.schema) as writer:
-                for table in chain([first], tables):
-                    writer.write_table(table)
+    _write(tables, arguments.out)
+
+
+def predict(arguments: Namespace) -> None:
+    from recsys.cli.config import compose, key_of
+    from recsys.data.readers.events import READING
+    from recsys.serving.predict import predict
+    from recsys.serving.store import load_model
+
+    keys = {".".join(key_of(override).split(".")[:2]) for override in arguments.overrides}
+    allowed = {f"data.{name}" for name in (*READING, "columns", "sheet")}
+    for key in sorted(keys - allowed):
+        raise UserError(f"{key} does not say how to read a file. {suggest(key, allowed)}")
+    asked = compose(arguments.overrides, with_model=False).data
+    reading = asked.model_dump(include={key.removeprefix("data.") for key in keys})
+    _write(iter([predict(load_model(arguments.run), arguments.file, reading)]), arguments.out)
 
 
 def export(arguments: Namespace) -> None:
@@ -141,6 +158,30 @@ def models(arguments: Namespace) -> None:
         [name, kind.family, ",".join(sorted(kind.needs)) or "-", kind.paper] for name, kind in kinds.items()
     ]
     print(aligned(rows, text_columns=4))
+
+
+def _write(tables: Iterator["pa.Table"], out: Path | None) -> None:
+    from itertools import chain
+
+    import pyarrow.parquet as pq
+
+    from recsys.core.files import atomically
+    from recsys.reporting.tables import write_csv
+
+    if out is None:
+        write_csv(tables, sys.stdout.buffer)
+        return
+    if out.suffix not in (".csv", ".parquet"):
+        raise UserError(f"--out {out}: the name must end in .csv or .parquet.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with atomically(out) as draft, draft.open("wb") as file:
+        if out.suffix == ".csv":
+            write_csv(tables, file)
+        else:
+            first = next(tables)
+            with pq.ParquetWriter(file, first.schema) as writer:
+                for table in chain([first], tables):
+                    writer.write_table(table)
 
 
 def _lines(path: Path) -> list[str]:

@@ -66,6 +66,16 @@ def _parser() -> ArgumentParser:
     )
     add("evaluate", "test a saved run and print JSON: RUN eval=full", run=True, overrides=True)
 
+    compare = add("compare", "leaderboards with intervals and paired tests, one for each protocol")
+    compare.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="runs, or folders of runs")
+    compare.add_argument(
+        "--out", type=Path, help="a folder for leaderboard.csv, .md and .tex, and index.html"
+    )
+    compare.add_argument("--metric", help="chooses settings and orders the rows (default: the runs' monitor)")
+    compare.add_argument(
+        "--wandb", action="store_true", help="also log a W&B table; offline unless WANDB_MODE=online"
+    )
+
     recommend = add("recommend", "top items from a saved run, as CSV", run=True)
     recommend.add_argument("--user", action="append", help="a known user; may repeat")
     recommend.add_argument(
@@ -79,7 +89,16 @@ def _parser() -> ArgumentParser:
             f"--{kind}", action="append", metavar="ITEM", help=f"{meaning} these; may repeat"
         )
         recommend.add_argument(f"--{kind}-file", type=Path, metavar="FILE", help="the same, one id a line")
-    recommend.add_argument("--out", type=Path, help="a .csv or .parquet file, in place of standard output")
+
+    predict = add("predict", "click probabilities or ratings for a file of new rows, as CSV", run=True)
+    predict.add_argument(
+        "file", type=Path, metavar="FILE", help="rows like the training log's; no label is needed"
+    )
+    predict.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="how to read it: data.columns.item=sku"
+    )
+    for command in (recommend, predict):
+        command.add_argument("--out", type=Path, help="a .csv or .parquet file, in place of standard output")
 
     add("export", "item and user vectors by original id", run=True).add_argument(
         "--out", type=Path, required=True

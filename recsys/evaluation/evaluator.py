@@ -72,6 +72,8 @@ class Evaluator:
         columns["target"] = schema.items["item"].take(cases.targets.values.cpu().numpy())
         if cases.truth is None:
             columns["rank"] = evaluation.outcome["rank"].double().numpy()
+            columns["history"] = cases.query.lengths.cpu()[case].numpy()
+            columns["popularity"] = self.data.train.support.popularity[cases.targets.values].cpu().numpy()
         else:
             columns["label" if self.protocol.mode == "ctr" else "rating"] = cases.truth.cpu().numpy()
             columns["score"] = evaluation.outcome["score"].numpy()

@@ -14,6 +14,30 @@ from recsys.core.ragged import Ragged
 from recsys.evaluation.protocol import POOLED_METRICS, RANK_METRICS
 
 
+def case_metrics(ranks: Ragged, cutoffs: list[int]) -> dict[str, Tensor]:
+    """Each metric as [cases that have targets, cut-offs]."""
+    case, targets = ranks.rows, ranks.lengths
+    by_rank = ranks.values.argsort(stable=True)
+    rank = ranks.values[by_rank[case[by_rank].argsort(stable=True)]].double()[:, None]
+    place = ranks.columns.double()[:, None] + 1
+    k = rank.new_tensor(cutoffs)
+    hit = rank <= k
+
+    def per_case(values: Tensor) -> Tensor:
+        return values.new_zeros(len(ranks), len(k)).index_add_(0, case, values)[targets > 0]
+
+    hits, relevant = per_case(hit.double()), targets[targets > 0, None]
+    return {
+        "hits": hits,
+        "hr": (hits > 0).double(),
+        "recall": hits / relevant,
+        "precision": hits / k,
+        "ndcg": per_case(hit / (rank + 1).log2()) / per_case((place <= k) / (place + 1).log2()),
+        "mrr": per_case(hit * (place == 1) / rank),
+        "map": per_case(hit * place / rank) / torch.minimum(relevant, k),
+    }
+
+
 class RankMetrics(Metric):
     """From the ranks of each case's targets (inf for a miss). A case without targets is left out.
 
@@ -33,25 +57,9 @@ class RankMetrics(Metric):
 
     def update(self, ranks: Ragged, candidates: Tensor) -> None:
         """`candidates` is the number of items that each case could list."""
-        case, targets = ranks.rows, ranks.lengths
-        by_rank = ranks.values.argsort(stable=True)
-        rank = ranks.values[by_rank[case[by_rank].argsort(stable=True)]].double()[:, None]
-        place = ranks.columns.double()[:, None] + 1
-        k = rank.new_tensor(self.cutoffs)
-        hit = rank <= k
-
-        def per_case(values: Tensor) -> Tensor:
-            return values.new_zeros(len(ranks), len(k)).index_add_(0, case, values)[targets > 0]
-
-        hits, relevant = per_case(hit.double()), targets[targets > 0, None]
-        values = {
-            "hr": (hits > 0).double(),
-            "recall": hits / relevant,
-            "precision": hits / k,
-            "ndcg": per_case(hit / (rank + 1).log2()) / per_case((place <= k) / (place + 1).log2()),
-            "mrr": per_case(hit * (place == 1) / rank),
-            "map": per_case(hit * place / rank) / torch.minimum(relevant, k),
-        }
+        values, targets = case_metrics(ranks, self.cutoffs), ranks.lengths
+        k = self.sums.new_tensor(self.cutoffs)
+        hits, relevant = values["hits"], targets[targets > 0]
         listed = torch.minimum(candidates[targets > 0, None], k)
         self.sums += torch.stack([values[name].sum(0) for name in RANK_METRICS])
         self.pooled += torch.stack([hits.sum(0), listed.sum(0), relevant.sum().expand(len(k))])

@@ -32,6 +32,8 @@ class Recommender(LightningModule):
     needs: ClassVar[frozenset[str]] = frozenset({"items"})
     """Keys of `schema.TRAITS`. Data that lacks one is refused before training."""
     output: ClassVar[Literal["score", "logit", "rating"]] = "score"
+    is_baseline: ClassVar[bool] = False
+    """A simple method that a fair table needs one of."""
     personalised: ClassVar[bool] = True
     """False for a model that cannot learn who likes what, so that the contract checks ask less of it."""
     learns: ClassVar[bool] = True

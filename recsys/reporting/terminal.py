@@ -117,17 +117,6 @@ def conclusion(result: dict[str, Any], folder: Path) -> str:
     return "\n".join([*lines, f"Run folder: {shlex.quote(str(folder))}"])
 
 
-def summary(results: list[dict[str, Any]]) -> str:
-    """A row for each model: the monitored metric's mean and standard deviation over its runs."""
-    monitor = results[0]["monitor"]
-    rows = [["model", "runs", f"valid {monitor}", f"test {monitor}"]]
-    for name in dict.fromkeys(result["model"] for result in results):
-        runs = [result for result in results if result["model"] == name]
-        figures = [[run[part][monitor] for run in runs if run[part]] for part in ("valid", "test")]
-        rows.append([name, str(len(runs)), *map(mean_and_spread, figures)])
-    return aligned(rows)
-
-
 def mean_and_spread(values: list[float]) -> str:
     return (
         "" if not values else f"{fmean(values):.4f}" + (f" ± {stdev(values):.4f}" if len(values) > 1 else "")

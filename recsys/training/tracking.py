@@ -9,7 +9,7 @@ from typing import Any
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 
 from recsys.core.errors import UserError
-from recsys.core.settings import Settings
+from recsys.core.settings import LoggerSettings, Settings
 
 
 @contextmanager
@@ -29,16 +29,17 @@ def tracking(settings: Settings, folder: Path) -> Iterator[Callable[[dict[str, A
 
     with ExitStack() as stack:
         if settings.logger.name == "wandb":
-            loggers.append(stack.enter_context(_wandb(settings, folder)))
+            group = Path(settings.sweep_dir).name if settings.sweep_dir else None
+            about = {"name": folder.name, "group": group, "config": settings.model_dump(mode="json")}
+            loggers.append(stack.enter_context(wandb_run(settings.logger, folder, **about)))
         yield log
 
 
 @contextmanager
-def _wandb(settings: Settings, folder: Path) -> Iterator[WandbLogger]:
+def wandb_run(options: LoggerSettings, folder: Path, **about: Any) -> Iterator[WandbLogger]:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # W&B reads this as it is imported
     import wandb
 
-    options = settings.logger
     # The mode is always passed: left alone, W&B uploads wherever it finds a stored login.
     mode: Any = options.mode or os.environ.get("WANDB_MODE") or "offline"
     try:
@@ -46,12 +47,10 @@ def _wandb(settings: Settings, folder: Path) -> Iterator[WandbLogger]:
             mode=mode,
             project=options.project,
             entity=options.entity,
-            name=folder.name,
-            group=Path(settings.sweep_dir).name if settings.sweep_dir else None,
             dir=folder,
-            config=settings.model_dump(mode="json"),
             reinit="create_new",
             settings=wandb.Settings(silent=True, console="off", x_disable_stats=mode != "online"),
+            **about,
         )
     except wandb.Error as error:
         raise UserError(

@@ -17,6 +17,7 @@ class ItemCF(Recommender):
     """
 
     paper = "Deshpande and Karypis, TOIS 2004"
+    is_baseline = True
     needs = frozenset({"items", "history"})
     search = {
         "neighbours": [10, 20, 50, 100, 200, 500],

@@ -18,6 +18,7 @@ class MF(DotProduct):
     """r = mu + b_u + b_i + p_u . q_i, with squared error on the observed ratings alone."""
 
     paper = "Koren et al., IEEE Computer 2009"
+    is_baseline = True
     needs = frozenset({"users", "items", "ratings"})
     output = "rating"
     recipe = Recipe(lr=3e-3, l2=5e-5, batch_size=4096)

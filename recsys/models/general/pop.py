@@ -11,6 +11,7 @@ class Popularity(Recommender):
     """s(i) = the number of positive training events on i."""
 
     paper = "Cremonesi et al., RecSys 2010"
+    is_baseline = True
     needs = frozenset()
     personalised = False
     counts: Tensor

@@ -17,6 +17,7 @@ class UserCF(Recommender):
     """
 
     paper = "Breese et al., UAI 1998"
+    is_baseline = True
     needs = frozenset({"users", "items"})
     search = {"neighbours": [10, 20, 40, 80, 160, 320], "downweight_popular": [False, True]}
 

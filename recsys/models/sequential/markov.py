@@ -14,6 +14,7 @@ class MarkovChain(Recommender):
 
     paper = "Shani et al., JMLR 2005"
     family = "sequential"
+    is_baseline = True
     needs = frozenset({"items", "history", "order"})
 
     def __init__(self, schema: Schema) -> None:

@@ -1,0 +1,1 @@
+"""`recsys compare`: run folders to leaderboards, with intervals, paired tests and a report."""
