@@ -66,6 +66,7 @@ class _SoftmaxLoss(torch.autograd.Function):
         buffer = rows.new_empty(min(step, len(rows)), len(items))
         request_gradient, item_gradient = torch.empty_like(rows), torch.zeros_like(items)
         likelihood = rows.new_empty(len(rows), 1)
+        place = torch.arange(len(buffer), device=rows.device)[:, None]
         for start in range(0, len(rows), step):
             chunk = slice(start, start + step)
             error = torch.mm(rows[chunk], table.T, out=buffer[: len(rows[chunk])])
@@ -76,7 +77,8 @@ class _SoftmaxLoss(torch.autograd.Function):
                 error[spans(hidden[0][chunk], hidden[1][chunk])] = -torch.inf
             torch.softmax(error, dim=1, out=error)
             likelihood[chunk] = error.gather(1, target[chunk])
-            error.scatter_(1, target[chunk], likelihood[chunk] - 1)
+            # Not scatter_, which on a CPU copies a whole bfloat16 chunk to float32 and back.
+            error[place[: len(error)], target[chunk]] = likelihood[chunk] - 1
             torch.mm(error, table, out=request_gradient[chunk])
             item_gradient += error.T @ rows[chunk]
         likelihood = likelihood[:count, 0].float()
