@@ -1,11 +1,11 @@
 """Every command but `train`. Each imports what it needs as it starts, so that the others stay quick."""
 
 import json
+import os
 import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,28 +27,19 @@ def inspect(arguments: Namespace) -> None:
 
 
 def tune(arguments: Namespace) -> None:
-    from recsys.cli.config import compose, key_of
+    from recsys.cli.api import tune
+    from recsys.cli.config import key_of
     from recsys.comparison.report import Comparison
-    from recsys.training import tune as tuning
 
     given = {key_of(override): override.partition("=")[2] for override in arguments.overrides}
-    trials, seeds = given.get("trials", "20"), given.get("seeds", "1")
-    if not (trials.isdecimal() and int(trials) and seeds.isdecimal()):
-        raise UserError("trials must be a whole number from 1, and seeds a whole number from 0.")
-    if "run_dir" in given:
-        raise UserError("A study makes several runs. Name its folder with sweep_dir, not run_dir.")
-    common = [
-        override for override in arguments.overrides if key_of(override) not in ("model", "trials", "seeds")
-    ]
-    choices = [[f"model={name}"] for name in given["model"].split(",")] if "model" in given else [[]]
-    models = [compose([*choice, *common]) for choice in choices]
-    folder = Path(models[0].sweep_dir or f"runs/{datetime.now():%Y%m%d-%H%M%S}-study").expanduser()
-    print(f"Study folder: {folder}. To resume it, repeat the command with sweep_dir={folder}", flush=True)
-    runs = tuning.tune(models, list(given), int(trials), int(seeds), folder)
-    if runs:
-        print(
-            f"\n{Comparison(runs).text()}\n\nFor the report: recsys compare {shlex.quote(str(folder))} --out report"
-        )
+    counts = {key: given[key] for key in ("trials", "seeds") if key in given}
+    if not all(count.isdecimal() for count in counts.values()):
+        raise UserError("trials and seeds must be whole numbers.")
+    budget: dict = {key: int(count) for key, count in counts.items()}
+    common = [override for override in arguments.overrides if key_of(override) not in ("model", *counts)]
+    if folders := [run.folder for run in tune(given.get("model", []), overrides=common, **budget)]:
+        study = shlex.quote(os.path.relpath(folders[0].parent))
+        print(f"\n{Comparison(folders).text()}\n\nFor the report: recsys compare {study} --out report")
 
 
 def compare(arguments: Namespace) -> None:

@@ -12,6 +12,10 @@ class ScoreError(UserError):
     """A model produced something that is not a number."""
 
 
+class UnknownIdWarning(UserWarning):
+    """A request named a user or an item that the run's data does not have."""
+
+
 class Stopped(BaseException):
     """A signal ended the run. Not a KeyboardInterrupt, which Lightning would turn into a bare exit."""
 

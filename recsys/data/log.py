@@ -1,6 +1,7 @@
 """What every reader returns: the rows as the files have them, typed but neither filtered nor split."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
@@ -40,6 +41,8 @@ class Log:
     kind of entity."""
     used: dict[str, str] = field(default_factory=dict)
     """Each role or feature, and the file's name for its column."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The settings that read the events, the format's own included, so that new rows can be read alike."""
     ignored: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Sentences that every run on this data prints and records, such as a count unlike the published one."""

@@ -104,6 +104,7 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         "repeat_share": _repeat_share(events, owner),
         "duplicate_rows": int(exact_duplicates(events).sum()),
         "columns": {"used": log.used, "ignored": log.ignored},
+        "reading": log.reading,
         "notes": notes,
         "synthetic": log.synthetic,
     }

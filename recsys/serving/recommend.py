@@ -12,7 +12,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from recsys.core.errors import UserError
+from recsys.core.errors import UnknownIdWarning, UserError
 from recsys.core.query import Query, Timeline
 from recsys.core.ragged import offsets_of, spans
 from recsys.data.readers import parse_time
@@ -24,10 +24,6 @@ if TYPE_CHECKING:
 
 REQUESTS_AT_ONCE = 4096
 Time = str | int | float | date
-
-
-class UnknownIdWarning(UserWarning):
-    """A request named a user or an item that the run's data does not have."""
 
 
 class Run:
@@ -89,6 +85,16 @@ class Run:
             for start in range(0, max(len(query), 1), REQUESTS_AT_ONCE):
                 rows = slice(start, start + REQUESTS_AT_ONCE)
                 yield self._table(names[rows], query[rows], k, barred.nonzero()[:, 0])
+
+    def predict(self, rows: "str | Path | pd.DataFrame", **reading: Any) -> "pd.DataFrame":
+        """A click probability or a rating for each row of a file or DataFrame, in its order.
+
+        `reading` replaces the run's `data.*` settings for reading, as in `time_format="dayfirst"`.
+        """
+        from recsys.serving.predict import predict
+
+        found = predict(self.saved, rows, reading).to_pandas()
+        return found.set_axis(rows.index) if isinstance(rows, type(found)) else found
 
     def known(self, users: list[str] | None, now: int) -> tuple[pa.Array, Query]:
         """Requests from these users, or from all, each with the whole history. An unknown one has none."""

@@ -13,8 +13,8 @@ from recsys.data.readers.sheet import Kind
 def read_criteo(source: Source, files: Files) -> Log:
     kinds: dict[str, Kind] = {f"I{at}": "number" for at in range(1, 14)}
     kinds |= {f"C{at}": "category" for at in range(1, 27)}
-    source = preset(source, {"item": "none"}, features=list(kinds), quotes=False)
-    sheet = read_parts(files, lambda path: read_delimited(path, source, ["label", *kinds]))
+    source = preset(source, {"item": "none"}, features=list(kinds), header=["label", *kinds], quotes=False)
+    sheet = read_parts(files, lambda path: read_delimited(path, source, source.header))
     return to_log(replace(sheet, kinds=kinds), source)
 
 

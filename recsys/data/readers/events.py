@@ -22,6 +22,7 @@ Files = Mapping[str, Path]
 
 PARTS = {"log": TRAIN, "valid": VALID, "test": TEST}
 ROLES = ("user", "item", "session", "time", "rating", "label", "propensity", "negatives")
+READING = {"anonymous", "missing", "header", "time_format", "separator", "decimal", "quotes", "encoding"}
 PART = "\0part"
 """The column that says which file a row came from, under a name that no header has."""
 
@@ -57,7 +58,7 @@ def to_log(sheet: Sheet, source: Source) -> Log:
         sheet, used["event"] = _chosen_events(sheet, source)
     if PART in sheet.names:
         _check_parts(sheet, [name for role, name in used.items() if role != "negatives"])
-    log = Log(pa.table({}), used=used)
+    log = Log(pa.table({}), used=used, reading=source.model_dump(include=READING, exclude_defaults=True))
     columns = {role: _convert(role, sheet, log, source) for role in ROLES if role in used}
     if PART in sheet.names:
         columns["part"] = sheet.table[PART]
@@ -90,6 +91,10 @@ def feature_names(log: Log) -> list[str]:
         if table is not None
         for name in table.column_names
     ]
+
+
+def read_role(role: str, name: str, sheet: Sheet, source: Source) -> Column:
+    return _convert(role, sheet, Log(pa.table({}), used={role: name}), source)
 
 
 def _convert(role: str, sheet: Sheet, log: Log, source: Source) -> Column:

@@ -1,5 +1,6 @@
 """The layouts of other toolkits: ReChorus folders, RecBole's atomic files and libFM rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,19 +41,19 @@ def read_rechorus(source: Source, files: Files) -> Log:
 
 
 def read_atomic(source: Source, files: Files) -> Log:
-    log = to_log(read_parts(files, lambda path: _atomic(path, source)), source)
+    log = to_log(read_parts(files, lambda path: read_atomic_sheet(path, source)), source)
     if "item" in files:
-        side.add_items(log, _atomic(files["item"], source), source)
+        side.add_items(log, read_atomic_sheet(files["item"], source), source)
     if "user" in files:
-        side.add_users(log, _atomic(files["user"], source), source)
+        side.add_users(log, read_atomic_sheet(files["user"], source), source)
     if "kg" in files:
-        graph = _atomic(files["kg"], source)
-        link = _atomic(files["link"], source) if "link" in files else None
+        graph = read_atomic_sheet(files["kg"], source)
+        link = read_atomic_sheet(files["link"], source) if "link" in files else None
         side.add_relations(log, _linked(graph, link, log), source)
     return log
 
 
-def _atomic(path: Path, source: Source) -> Sheet:
+def read_atomic_sheet(path: Path, source: Source) -> Sheet:
     """The header gives each column as name:type."""
     sheet = read_delimited(path, source)
     columns, kinds = {}, dict[str, Kind]()
@@ -90,7 +91,7 @@ def _linked(graph: Sheet, link: Sheet | None, log: Log) -> Sheet:
 
 def read_libfm(source: Source, files: Files, names: list[str] | None = None) -> Log:
     """Rows of `target index:value ...`, one index for each field: the user, the item, then the context."""
-    sheet = read_parts(files, lambda path: _libfm(path, source, names or []))
+    sheet = read_parts(files, lambda path: read_libfm_sheet(path, source, names or []))
     targets = values.numbers(sheet["target"], source)
     binary = pc.all(pc.is_in(targets, pa.array([-1.0, 0.0, 1.0]))).as_py()
     context = [name for name in sheet.kinds if name not in ("user", "item")]
@@ -101,9 +102,13 @@ def read_frappe(source: Source, files: Files) -> Log:
     return read_libfm(source, files, FRAPPE_FIELDS)
 
 
-def _libfm(path: Path, source: Source, context: list[str]) -> Sheet:
+def read_libfm_sheet(
+    path: Path, source: Source, context: list[str], numeric: Sequence[str] = (), needs_target: bool = True
+) -> Sheet:
+    """`numeric` names fields that are known to be numbers, whatever these rows hold."""
     lines = read_lines(path, source.encoding)
-    tokens = pc.utf8_split_whitespace(lines.values)
+    rows = lines.values if needs_target else pc.replace_substring_regex(lines.values, r"^(\d+:)", r"? \1")
+    tokens = pc.utf8_split_whitespace(rows)
     lengths = pc.list_value_length(tokens)
     width = max(pc.mode(lengths)[0]["mode"].as_py(), 3)
     lines.refuse(
@@ -118,7 +123,7 @@ def _libfm(path: Path, source: Source, context: list[str]) -> Sheet:
         cells.refuse(pc.is_null(pairs), "is not of the form index:value.")
         index, value = pairs.flatten()
         weighted = pc.not_equal(values.numbers(Cells(value, cells.where), source), 1).fill_null(True)
-        if at > 2 and pc.any(weighted).as_py() and len(pc.unique(index)) == 1:
+        if name in numeric or (at > 2 and pc.any(weighted).as_py() and len(pc.unique(index)) == 1):
             columns[name], kinds[name] = value, "number"
         else:
             cells.refuse(
