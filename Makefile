@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test install lint bench bench-scale
+.PHONY: run test install lint reproduce leaderboards bench bench-scale
 
 run: install
 	$(BIN)/python train.py
@@ -16,6 +16,15 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reproduce:
+	@sed -n '/^| `make reproduce-/p' docs/results.md
+
+reproduce-protocols: install
+	$(BIN)/python scripts/protocols.py
+
+leaderboards: install
+	$(BIN)/python scripts/leaderboards.py
 
 reproduce-%: install
 	$(BIN)/python scripts/reproduce.py $*

@@ -1,10 +1,10 @@
-"""Recommender models under one protocol: `recsys.train`, `recsys.load` and `recsys.evaluate`."""
+"""Recommender models under one protocol. The Python API is in `recsys.cli.api`."""
 
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
-__all__ = ["evaluate", "load", "train"]
+__all__ = ["compare", "evaluate", "load", "train", "tune"]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ from omegaconf import OmegaConf
 
 import recsys
 from recsys.core.errors import Stopped, UserError
+from recsys.core.paths import data_root
 from recsys.core.runtime import tune_runtime
 
 TABLES = Path(__file__).resolve().parent / "tables"
@@ -23,12 +24,15 @@ def reproduce(name: str, only: list[str]) -> None:
     from recsys.reporting.terminal import mean_and_spread
 
     table: Any = OmegaConf.to_container(OmegaConf.load(TABLES / f"{name}.yaml"))
+    common = table.get("common", "").split()
+    if "preferred_file" in table:
+        common += [f"data.path={path}" for path in sorted(data_root().glob(table["preferred_file"]))[:1]]
     rows, notes = [["", "metric", "ours", "published", "difference", "seconds a run"]], {}
     for label, row in table["rows"].items():
         if only and label not in only:
             continue
         overrides = [
-            *table.get("common", "").split(),
+            *common,
             *row["run"].split(),
             f"sweep_dir=runs/reproduce-{name}",
         ]

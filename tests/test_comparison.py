@@ -106,7 +106,7 @@ def study(tmp_path_factory, shop):
 
 def test_settings_are_chosen_on_validation_whatever_the_test_says(study, tmp_path):
     shutil.copytree(study, tmp_path / "copy")
-    runs = [path for path in (tmp_path / "copy").glob("grid/bpr*")]
+    runs = list((tmp_path / "copy").glob("grid/bpr*"))
     for path in runs:
         result, slow = read_result(path), "lr: 0.001" in (path / "config.yaml").read_text()
         result["valid"]["ndcg@10"], result["test"]["ndcg@10"] = (
@@ -178,6 +178,7 @@ def test_the_latex_compiles(study, command):
     ("model", "reacts"),
     [
         ("pop", ""),
+        ("tensor", "time"),
         ("itemcf", "event"),
         ("markov", "order event"),
         ("sasrec", "order event"),

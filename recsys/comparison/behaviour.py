@@ -13,7 +13,7 @@ USERS, LIST, RECENT = 300, 10, 200
 
 CHECKS = {
     "order": "Uses order: the share of a top 10 that changes when the history's items are shuffled",
-    "time": "Uses time: the same when the history is squeezed into random moments of its last day, in its order",
+    "time": "Uses time: the same when the history keeps its order but falls, with the request, within one earlier day",
     "event": "One event: the same when the last item is replaced by a random one",
     "popularity": "Leans to popular: the mean popularity percentile of listed items (50% is no lean)",
 }
@@ -38,14 +38,16 @@ def behaviour(saved: SavedModel) -> dict[str, float]:
     noise = torch.rand(len(history.row), generator=generator, dtype=torch.float64)
     shuffle = (history.row + noise).argsort()
     replaced = history.items.index_put((last,), torch.randint(n_items, last.shape, generator=generator))
+    earlier = (now + saved.timeline.times.min()) // 2
     versions = {
         "order": replace(original, items=history.items[shuffle]),
-        "time": replace(original, times=now[history.row] - ((1 - noise[shuffle]) * 86_400e9).long()),
+        "time": replace(original, times=earlier[history.row] - ((1 - noise[shuffle]) * 86_400e9).long()),
         "event": replace(original, items=replaced),
     }
 
     def lists(timeline: Timeline) -> Tensor:
-        query, found = Query(profiles * is_user, now, context, timeline, offsets[:-1], offsets[1:]), []
+        at = earlier if timeline is versions["time"] else now
+        query, found = Query(profiles * is_user, at, context, timeline, offsets[:-1], offsets[1:]), []
         with saved.model.scoring():
             for rows, scores in Scorer(saved.name, saved.model, saved.support).blocks(query, None):
                 events = slice(int(offsets[rows.start]), int(offsets[rows.stop]))

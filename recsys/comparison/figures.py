@@ -52,6 +52,8 @@ def _time(axes: Axes, board: Board) -> None:
         if row["ci_low"] is not None:
             axes.vlines(seconds, row["ci_low"], row["ci_high"], color=style["color"])
         axes.set(xscale="log", xlabel="training time, s")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(which="minor", labelbottom=False)
 
 
 def _curves(axes: Axes, board: Board) -> None:

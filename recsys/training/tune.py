@@ -29,10 +29,13 @@ FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 
 def tune(models: list[Settings], fixed: Collection[str], trials: int, seeds: int, folder: Path) -> list[Path]:
     """Search for every model first. Then run each winner on `seeds` seeds, and return those runs' folders."""
+    if trials < 1 or seeds < 0:
+        raise UserError("trials must be 1 or more, and seeds 0 or more.")
     models = [settings.updated({"tuned": "none", "sweep_dir": str(folder)}) for settings in models]
     for settings in models:
         settle(settings)  # a model that cannot run is refused before any search
     folder.mkdir(parents=True, exist_ok=True)
+    say(f"Study folder: {folder}. To resume it, repeat the command with sweep_dir={folder}")
     with isolated():
         presets = [Search(settings, fixed, folder).run(trials) for settings in models]
     return [
