@@ -27,6 +27,9 @@ class Source(Options):
     users: str | None = None
     relations: str | None = None
     vectors: str | None = None
+    images: str | None = None
+    """A folder of pictures named by item id, which `image_model` turns into the items' vectors."""
+    image_model: str = "microsoft/resnet-50"
     columns: Columns = Columns()
     events: list[str] = []
     anonymous: list[str] = []

@@ -19,7 +19,7 @@ from recsys.training.launch import node_rank, run_ranks
 from recsys.training.presets import apply_preset
 from recsys.training.stream import job_class
 
-PATH_KEYS = ("path", "valid_path", "test_path", "items", "users", "relations", "vectors")
+PATH_KEYS = ("path", "valid_path", "test_path", "items", "users", "relations", "vectors", "images")
 
 
 def run(settings: Settings, fixed: Collection[str] = ()) -> Path:

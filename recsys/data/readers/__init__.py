@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 
 def files(source: Source) -> list[Path]:
     """Every file whose bytes affect `read(source)`. Downloads them first where needed."""
-    from recsys.data.readers.locate import given_files, locate
+    from recsys.data.readers.locate import given_files, locate, pictures
 
-    return list((given_files(source) if source.name == "demo" else locate(source)[1]).values())
+    found = given_files(source) if source.name == "demo" else locate(source)[1]
+    return [*found.values(), *pictures(source).values()]
 
 
 def read(source: Source) -> "Log":

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from recsys.core.errors import UserError, suggest
 from recsys.core.source import Source
 from recsys.data.log import Log
-from recsys.data.readers import side, values
+from recsys.data.readers import images, side, values
 from recsys.data.readers.events import feature_names
 from recsys.data.readers.locate import given_files, locate
 from recsys.data.readers.sheet import plain
@@ -24,6 +24,8 @@ def assemble(source: Source) -> Log:
     for kind in side.ADDERS:
         if kind in files:
             side.add_table(log, kind, files[kind], source)
+    if source.images:
+        images.add_images(log, source)
     if source.anonymous and "user" in log.events.column_names:
         users = values.blanked(log.events["user"].cast(pa.string()), source.anonymous)
         log.events = log.events.set_column(log.events.column_names.index("user"), "user", users)

@@ -19,6 +19,7 @@ _SETTINGS = {
     "test": "test_path",
     **{name: name for name in ("items", "users", "relations", "vectors")},
 }
+_PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 
 
 def locate(source: Source) -> Found:
@@ -32,6 +33,28 @@ def locate(source: Source) -> Found:
 def given_files(source: Source) -> dict[str, Path]:
     """The files that settings name besides `data.path`."""
     return {key: _file(name, value) for key, name in _SETTINGS.items() if (value := getattr(source, name))}
+
+
+def pictures(source: Source) -> dict[str, Path]:
+    """The files in `data.images`, by the item id that each is named for."""
+    if not source.images:
+        return {}
+    if source.vectors:
+        raise UserError("data.images and data.vectors would both be the items' vectors. Leave one out.")
+    folder = Path(source.images).expanduser()
+    if not (folder.is_dir() and os.access(folder, os.R_OK | os.X_OK)):
+        raise UserError(f"data.images: {folder} is not a folder that you can read.")
+    found: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in _PICTURES and not path.name.startswith("."):
+            if path.stem in found:
+                raise UserError(
+                    f"data.images: {found[path.stem].name} and {path.name} are the same item's. Keep one."
+                )
+            found[path.stem] = _file("images", str(path))
+    if not found:
+        raise UserError(f"data.images: {folder} has no file that ends in {', '.join(_PICTURES)}.")
+    return found
 
 
 def _file(setting: str, value: str) -> Path:
