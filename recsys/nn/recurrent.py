@@ -1,8 +1,11 @@
 """The GRU of Cho et al. (2014), whose reset gate acts before the recurrent matrix, unlike PyTorch's."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
+from recsys.core.history import History
 from recsys.core.limits import require_memory
 
 
@@ -29,3 +32,37 @@ class GRUCell(nn.Module):
         reset, update = torch.addmm(gate_terms, state, self.gates).sigmoid().chunk(2, dim=1)
         proposal = torch.addmm(proposal_terms, reset * state, self.proposal).tanh()
         return torch.lerp(state, proposal, update)
+
+
+def unroll(
+    step: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], inputs: Tensor, history: History, width: int
+) -> Tensor:
+    """Each event's output from `step(input, state) -> (output, state)`, from a zero state of this width.
+
+    Sequences must come longest first, so that those still running at each step are the first rows.
+    """
+    order = history.position.argsort(stable=True)
+    state = torch.zeros(len(history.lengths), width, device=inputs.device)
+    outputs = []
+    for x in inputs.index_select(0, order).split(torch.bincount(history.position, minlength=1).tolist()):
+        output, state = step(x, state[: len(x)])
+        outputs.append(output)
+    return torch.cat(outputs).index_select(0, order.argsort())
+
+
+class GRU(nn.Module):
+    """One layer over packed histories, longest first. The inputs are projected all at once."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.hidden = hidden
+        self.input = nn.Parameter(glorot_blocks(inputs, hidden, 3))
+        self.cell = GRUCell(None, hidden)
+
+    def forward(self, x: Tensor, history: History) -> Tensor:
+        """[T, inputs] to [T, hidden]"""
+        return unroll(self._step, x @ self.input, history, self.hidden)
+
+    def _step(self, terms: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        state = self.cell(terms, state)
+        return state, state

@@ -10,9 +10,14 @@ from recsys.nn.layers import Table, with_one
 
 
 class BPR(DotProduct):
-    """s = p_u . q_i + b_i, trained on softplus(s_negative - s_positive) with unseen negatives drawn afresh."""
+    """s = p_u . q_i + b_i, trained on softplus(s_negative - s_positive) with unseen negatives drawn afresh.
+
+    Where the data has sessions and no users, p is the mean of q over the session's clicks so far, as in the
+    baseline of Hidasi et al. (2016). That one trains a vector for each session; ours trains the mean itself.
+    """
 
     paper = "Rendle et al., UAI 2009"
+    needs = frozenset({"items", "history"})
     recipe = RankingRecipe(lr=5e-3, l2=1e-5, batch_size=2048)
     search = {
         "dim": [32, 64, 128],
@@ -23,12 +28,20 @@ class BPR(DotProduct):
 
     def __init__(self, schema: Schema, *, dim: Count = 64, item_bias: bool = False) -> None:
         super().__init__(schema)
-        self.users = Table(schema.n_users, dim)
+        self.users = Table(schema.n_users, dim) if "users" in schema.traits else None
         self.items = Table(schema.n_items, dim)
         self.item_bias = Table(schema.n_items, 1, std=0) if item_bias else None
 
     def encode(self, query: Query) -> Tensor:
-        return with_one(self.users(query.user)) if self.item_bias else self.users(query.user)
+        taste = self.users(query.user) if self.users else self.session_mean(query)
+        return with_one(taste) if self.item_bias else taste
+
+    def session_mean(self, query: Query) -> Tensor:
+        history = query.history()
+        return history.sum(self.items(history.items)) / history.lengths.clamp(min=1)[:, None]
+
+    def can_answer(self, query: Query, known_user: Tensor) -> Tensor:
+        return known_user if self.users else query.lengths > 0
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
         return (

@@ -1,6 +1,6 @@
-"""Recurrent models that train in session-parallel lanes."""
+"""Three ways to train on sessions: in parallel lanes, a whole session in one pass, and prefix by prefix."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -9,11 +9,15 @@ from torch.nn.functional import elu
 from recsys.core.batch import LaneBatch
 from recsys.core.history import History
 from recsys.core.options import Natural, NonNegative
+from recsys.core.query import Query
 from recsys.data.samplers import Sampling
 from recsys.data.views import Lanes
+from recsys.models.general.family import DotProduct
 from recsys.models.sequential.family import SequentialModel
 from recsys.models.stage import Recipe, Stage
 from recsys.nn import losses
+from recsys.nn.pooling import Clicks
+from recsys.nn.recurrent import unroll
 from recsys.nn.softmax import softmax_loss
 
 
@@ -26,14 +30,14 @@ class LaneRecipe(Recipe):
     """For cross_entropy: how much of an item's log sampling weight comes off its score."""
     bpr_penalty: NonNegative = 1.0
     elu: NonNegative = 0.5
-    """For bpr_max: the penalty on the negatives' scores, and the ELU that scores pass through (0 for none)."""
+    """For bpr_max: the penalty on the negatives' scores, and the ELU that scores go through (0 for none)."""
 
 
 class LaneModel(SequentialModel):
     """The author writes `step` and sets `state_width`. Gradients span one step, as in GRU4Rec."""
 
     family = "session"
-    recipe = LaneRecipe()
+    recipe: Any = LaneRecipe()
     length = None
     state_width: int
 
@@ -51,7 +55,7 @@ class LaneModel(SequentialModel):
         self.lane_states = torch.zeros(self.recipe.batch_size, self.state_width, device=self.device)
 
     def advance(self, batch: LaneBatch) -> Tensor:
-        """Feed each lane its click, from a zero state where a session starts. Returns the requests' vectors."""
+        """Feed each lane its click, from a zero state where a session starts. Returns `step`'s output."""
         requests, state = self.step(batch.clicked, self.lane_states[batch.lane] * ~batch.is_start[:, None])
         self.lane_states[batch.lane] = state.detach()
         return requests
@@ -84,11 +88,34 @@ class LaneModel(SequentialModel):
         return losses.SAMPLED_LOSSES[recipe.loss](positive, negative).mean()
 
     def encode_events(self, history: History) -> Tensor:
-        # Sequences come longest first, so those still running at each step are the first rows.
-        order = history.position.argsort(stable=True)
-        state = torch.zeros(len(history.lengths), self.state_width, device=self.device)
-        outputs = []
-        for clicked in history.items[order].split(torch.bincount(history.position, minlength=1).tolist()):
-            output, state = self.step(clicked, state[: len(clicked)])
-            outputs.append(output)
-        return torch.cat(outputs).index_select(0, order.argsort())
+        return unroll(self.step, history.items, history, self.state_width)
+
+
+class PoolingModel(SequentialModel):
+    """The author writes `encode_events`, causally, and `pool`. A session's prefixes share one encoding."""
+
+    family = "session"
+
+    def pool(self, states: Tensor, clicks: Clicks) -> Tensor:
+        """The events' states [T, width] to the requests' vectors [B, d]."""
+        raise NotImplementedError
+
+    def encode(self, query: Query) -> Tensor:
+        history, last = query.shared_history(self.length)
+        clicks = Clicks.ending_at(last, query.lengths.clamp(max=self.length))
+        return self.pool(self.encode_events(history), clicks)
+
+
+class PrefixModel(DotProduct):
+    """For encoders in which a later click changes the earlier states, so that each prefix is encoded alone.
+
+    The author writes `encode` and sets `length`, the most clicks that the model reads.
+    """
+
+    family = "session"
+    needs = SequentialModel.needs
+    length: int
+
+    def encode_many(self, query: Query) -> Tensor:
+        floats = self.length * self.items.weight.shape[1]
+        return torch.cat([self.encode(query[rows]) for rows in self.blocks(max(len(query), 1), floats)])
