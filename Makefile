@@ -29,6 +29,9 @@ leaderboards: install
 reproduce-%: install
 	$(BIN)/python scripts/reproduce.py $*
 
+reproduce-drn: install
+	$(BIN)/python scripts/reproduce_drn.py
+
 bench: install .peers/rectools/installed
 	$(BIN)/python scripts/bench.py
 

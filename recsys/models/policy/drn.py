@@ -22,11 +22,11 @@ from recsys.nn.optimizers import build_optimizer
 
 
 class DRNRecipe(Recipe):
-    epochs: Count | None = 4
+    epochs: Count | None = 2
     """Of pre-training. None stops on validation, which under eval=policy runs episodes after each epoch."""
     target_every: Count = 20
     """Gradient steps between copies to the target network."""
-    online_lr: Positive = 3e-3
+    online_lr: Positive = 1e-3
     online_batch_size: Count = 256
     memory: Count = 20_000
     major_steps: Natural = 2

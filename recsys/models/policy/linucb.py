@@ -43,7 +43,7 @@ class LinUCB(Policy):
         self,
         schema: Schema,
         *,
-        alpha: NonNegative = 0.3,
+        alpha: NonNegative = 1.0,
         ridge: Positive = 10.0,
         hybrid: bool = True,
         dim: Count = 8,
