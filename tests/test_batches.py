@@ -117,6 +117,13 @@ def test_lanes_walk_whole_sessions_in_the_order_in_which_they_start(seed, lanes)
     assert [ids(data, items) for items in walked] == [items for items in sessions if len(items) > 1]
 
 
+def test_lanes_cut_a_long_history_and_lose_no_transition():
+    data = all_training(histories("ABCDEFGH", "I", "JK"))
+    batches = epoch(data, Lanes(8, Sampling("in_batch", 0, 0), length=3))
+    assert [ids(data, batch.clicked) for batch in batches] == ["ADGJ", "BE", "CF"]
+    assert [ids(data, batch.target) for batch in batches] == ["BEHK", "CF", "DG"]
+
+
 @given(seed=seeds)
 def test_false_triples_are_of_the_right_kind_and_not_known(seed):
     generator = torch.Generator().manual_seed(seed)

@@ -1,5 +1,6 @@
 """The streaming protocol, its reservoir and its controls."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,18 @@ from recsys.evaluation.evaluator import Evaluator
 from recsys.training.devices import Placement
 from recsys.training.fit import Fit
 from recsys.training.stream import Stream
-from tests.helpers import evaluator, fitted, ids, make_log, module, read_result, settings_with
+from tests.helpers import (
+    all_training,
+    evaluator,
+    fitted,
+    ids,
+    make_log,
+    module,
+    read_result,
+    request,
+    scores,
+    settings_with,
+)
 
 
 def drifting():
@@ -128,3 +140,67 @@ def test_each_chunk_is_tested_before_it_is_learned(command):
     assert "new users" in printed and "is a stream" in command("evaluate", folder, fails=True)
     command("chunks", "study", "--out", "chunks.svg")
     assert "markov, none" in Path("chunks.svg").read_text()
+
+
+def personal(name, **arguments):
+    """Users 1 and 2 have sessions ABC and ABD; the model's weights are large enough to tell things apart."""
+    data = all_training(make_log(user="uuuvvv", session="111222", item="ABCABD"))
+    model = fitted(name, data, **arguments)
+    for parameter in model.parameters():
+        parameter.data.normal_(std=0.3)
+    return data, model
+
+
+def test_ssrms_attention_comes_from_the_user():
+    data, model = personal("ssrm", mf_weight=0)
+    assert scores(model, data, "AB", user=1) != pytest.approx(scores(model, data, "AB", user=2), abs=1e-3)
+    assert scores(model, data, "A", user=1) == scores(model, data, "A", user=2)
+    model.mf_weight = 1
+    assert list(scores(model, data, "AB").values()) == pytest.approx(
+        (model.items() @ model.users()[1]).tolist(), abs=1e-6
+    )
+
+
+def test_ssrm_favours_the_worst_fitted_session_by_rank():
+    data, model = personal("ssrm")
+    model.users.weight.data[1:] = model.items()[:3].sum(0) * torch.tensor([[1], [-1]])
+    best, worst = model.priorities(data.train, torch.tensor([False, False])).exp()
+    assert worst / best == pytest.approx(math.exp(1 / 2))
+
+
+def test_gag_follows_the_papers_sums_and_trains_its_graph_layer():
+    data, model = personal("gag", dim=4)
+    clicks, user = [0, 1, 0, 1, 2, 0], model.users()[1]
+    weights = torch.eye(3).index_put(
+        (torch.tensor(clicks[:-1]), torch.tensor(clicks[1:])), torch.ones(5), accumulate=True
+    )
+    weights = weights / (weights.sum(1, keepdim=True) * weights.sum(0)).sqrt()
+    inputs = torch.cat([model.items()[:3], user.expand(3, -1)], 1)
+    nodes = model.merge(torch.cat([weights.T @ model.incoming(inputs), weights @ model.outgoing(inputs)], 1))
+    expected = user + sum(
+        model.attention(torch.cat([nodes[0], user, nodes[click]])) * nodes[click] for click in clicks
+    )
+    torch.testing.assert_close(model.encode(request(data, "ABABCA"))[0], expected)
+    optimised = {
+        id(parameter)
+        for group in model.enter(model.stages()[0]).param_groups
+        for parameter in group["params"]
+    }
+    assert id(model.incoming.weight) in optimised
+
+
+@pytest.mark.parametrize("cost", ["unit", "embedding", "confidence"])
+def test_gag_weighs_a_confidently_wrong_session_above_a_right_one(cost):
+    data, model = personal("gag", cost=cost)
+    model.score = lambda query: 9 * torch.eye(4)[query.lengths]  # B, then C
+    right, wrong = model.distance(data.train, torch.tensor([2, 5]))
+    assert wrong == right if cost == "confidence" else wrong > 100 * right
+    assert model.priorities(data.train, torch.tensor([True, False])).isinf().tolist() == [True, False]
+
+
+def test_gag_always_takes_the_sessions_of_new_users_and_items():
+    data = streamed()
+    stream = Stream(data, StreamSettings(reservoir=1), torch.Generator().manual_seed(0))
+    model = fitted("gag", data)
+    assert stream.window(1, model).owner.min() < 300
+    assert stream.window(2, model).owner.unique().tolist() == list(range(340, 380))

@@ -132,14 +132,20 @@ class Sequences(View):
 class Lanes(View):
     """GRU4Rec's session-parallel batches: `batch_size` lanes, each walking a session and then taking the next.
 
-    Sessions are taken in the order in which they start. The schedule is the same in every epoch.
+    Sessions are taken in the order in which they start. The schedule is the same in every epoch. A
+    history with more than `length` targets is cut into sessions, or its one lane would run on alone for long.
     """
+
+    length: int = 200
 
     def index(self) -> int:
         train, offsets = self.train, self.train.timeline.offsets
-        sessions = (offsets.diff() > 1).nonzero()[:, 0]
-        sessions = sessions[train.timeline_events[offsets[sessions]].argsort()]
-        first, steps = offsets[sessions], offsets.diff()[sessions] - 1
+        owner, piece = spans(
+            torch.zeros_like(offsets[1:]), (offsets.diff() + self.length - 2).clamp(min=0) // self.length
+        )
+        first = offsets[owner] + piece * self.length
+        order = train.timeline_events[first].argsort()
+        first, steps = first[order], (offsets[owner + 1] - 1 - first).clamp(max=self.length)[order]
         # A lane is one number, (the step at which it is free) * lanes + lane, so the heap holds plain integers.
         free, lanes = list(range(self.batch_size)), self.batch_size
         taken = [heapq.heapreplace(free, free[0] + length * lanes) for length in steps.tolist()]

@@ -30,6 +30,13 @@ class SessionGraph:
             keys % n_items, keys // n_items, node, edges // len(keys), edges % len(keys), count.float()
         )
 
+    def with_self_loops(self) -> Self:
+        nodes = torch.arange(len(self.items), device=self.items.device)
+        source, target = torch.cat([self.source, nodes]), torch.cat([self.target, nodes])
+        return replace(
+            self, source=source, target=target, weight=torch.cat([self.weight, torch.ones_like(nodes)])
+        )
+
     def reversed(self) -> Self:
         return replace(self, source=self.target, target=self.source)
 

@@ -13,7 +13,7 @@ from recsys.data.views import Sequences, View
 from recsys.models.general.family import DotProduct, RankingRecipe
 
 # History events that evaluation encodes at once.
-CPU_EVENTS, GPU_EVENTS = 8192, 2**18
+FEW_EVENTS, MANY_EVENTS = 8192, 2**17
 
 
 class SequenceRecipe(RankingRecipe):
@@ -43,7 +43,8 @@ class SequentialModel(DotProduct):
         return pad(self.encode_events(history), (0, 0, 1, 0)).index_select(0, last + 1)
 
     def encode_many(self, query: Query) -> Tensor:
-        budget = CPU_EVENTS if self.device.type == "cpu" else GPU_EVENTS
+        # With no limit on length, the longest history sets the number of steps, so fewer passes are cheaper.
+        budget = FEW_EVENTS if self.device.type == "cpu" and self.length else MANY_EVENTS
         _, sizes = (query.shared_lengths(self.length).cumsum(0) // budget).unique_consecutive(
             return_counts=True
         )

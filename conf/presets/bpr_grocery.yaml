@@ -1,0 +1,23 @@
+data_id: daaa3500f0ce893a
+trials: 8
+valid:
+  ndcg@5: 0.3234
+model:
+  name: bpr
+  dim: 64
+  item_bias: false
+  optimizer: adam
+  lr: 0.005
+  l2: 1.0e-05
+  table_l2: null
+  momentum: 0.0
+  lr_scale: {}
+  large_table_rows: 100000
+  batch_size: 2048
+  plateau_factor: 1.0
+  loss: bpr
+  negatives: null
+  sampler: uniform
+  alpha: 0.75
+trainer:
+  patience: 5

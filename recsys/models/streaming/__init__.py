@@ -1,0 +1,1 @@
+"""Session models that choose what to learn from in a stream."""
