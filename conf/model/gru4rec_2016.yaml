@@ -1,7 +1,7 @@
 # @package _global_
 # GRU4Rec as in the 2016 paper's RSC15 table: TOP1 against the other lanes' targets alone.
 defaults:
-  - gru4rec
+  - gru4rec@model
 
 tuned: none
 model:
