@@ -21,7 +21,7 @@ def clicks(path: str, count: int) -> None:
     options = csv.WriteOptions(include_header=False, quoting_style="none")
     with pa.OSFile(path, "wb") as file:
         for first in range(0, count, BLOCK):
-            session = np.sort(random.integers(BLOCK // 3.5, size=BLOCK))
+            session = np.sort(random.integers(BLOCK * 2 // 7, size=BLOCK))
             start = (first + random.integers(BLOCK, size=BLOCK)) * (HALF_A_YEAR * 1000 // count)
             milliseconds = START * 1000 + start[session] + random.integers(600_000, size=BLOCK)
             stamps = pc.replace_substring(

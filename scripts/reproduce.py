@@ -27,7 +27,8 @@ def reproduce(name: str, only: list[str]) -> None:
     common = table.get("common", "").split()
     if "preferred_file" in table:
         common += [f"data.path={path}" for path in sorted(data_root().glob(table["preferred_file"]))[:1]]
-    rows, notes = [["", "metric", "ours", "published", "difference", "seconds a run"]], {}
+    rows = [["", "metric", "ours", "published", "difference", "seconds a run"]]
+    notes: dict[str, None] = {}
     for label, row in table["rows"].items():
         if only and label not in only:
             continue

@@ -17,7 +17,7 @@ EvalMode = Literal["auto", "full", "sampled", "given", "ctr", "rating", "policy"
 class Filters(Options):
     """Applied in this order, after `data.min_rating`."""
 
-    latest_fraction: float = Field(1.0, gt=0, le=1)
+    latest_fraction: float = Field(default=1.0, gt=0, le=1)
     duplicates: Literal["keep", "exact", "first", "last"] = "keep"
     session_gap_minutes: Positive | None = None
     consecutive_repeats: Literal["keep", "drop"] = "keep"
@@ -38,10 +38,10 @@ class Split(Options):
     valid_from: str | None = None
     test_days: Positive = 1
     valid_days: Positive = 1
-    folds: int = Field(5, ge=2)
+    folds: int = Field(default=5, ge=2)
     fold: Natural | None = None
     offline_fraction: Fraction = 0.6
-    chunks: int = Field(5, ge=1, le=100)
+    chunks: int = Field(default=5, ge=1, le=100)
     seed: Natural = 0
 
 
@@ -68,7 +68,7 @@ class DataSettings(Source):
 
 class EvalSettings(Options):
     mode: EvalMode = "auto"
-    k: list[Count] = Field([5, 10, 20], min_length=1)
+    k: list[Count] = Field(default=[5, 10, 20], min_length=1)
     monitor: str | None = None
     targets: Literal["auto", "next", "set"] = "auto"
     exclude_seen: bool | Literal["auto"] = "auto"
@@ -102,7 +102,7 @@ class StreamSettings(Options):
     """How a model learns from each chunk of `data/split=stream`."""
 
     update: Literal["active", "uniform", "new", "reservoir", "none"] = "active"
-    reservoir: float = Field(0.05, gt=0, le=1)
+    reservoir: float = Field(default=0.05, gt=0, le=1)
     """The reservoir's size, as a share of the offline sessions."""
     window: Positive = 1.0
     """Sessions in an update, as a multiple of the chunk's."""

@@ -77,7 +77,7 @@ class DataModule(LightningDataModule):
 
     def feed(self, view: View, next_seed: Callable[[], int], rank: int = 0, ranks: int = 1) -> None:
         """Make `view` the source of training batches. An epoch's batches follow from its seed alone."""
-        view.bind(self.train, view.sampling and NegativeSampler(self.train, view.sampling))
+        view.bind(self.train, NegativeSampler(self.train, view.sampling) if view.sampling else None)
         self._loader = _Loader(view, next_seed, rank, ranks)
 
     def train_dataloader(self) -> "_Loader":

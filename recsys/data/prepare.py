@@ -277,7 +277,7 @@ def _content_id(
     digest = xxhash.xxh3_64(repr(protocol).encode())
     for name, values in columns.items():
         digest.update(name.encode())
-        digest.update(np.ascontiguousarray(values))
+        digest.update(np.ascontiguousarray(values).data)
     for names in ids:
         digest.update("\0".join(names.to_pylist()).encode())
     for lists in negatives.columns:

@@ -86,7 +86,6 @@ def build_model(settings: dict[str, Any], schema: "Schema", batch_size: int | No
     return model
 
 
-@cache
 def _options(kind: type["Recommender"]) -> type[Options]:
     hints = get_type_hints(kind.__init__, include_extras=True)
     fields: dict[str, Any] = {

@@ -124,7 +124,7 @@ class Run:
                 raise UserError("A history has an event after the request's time. Move `at` later.")
             times.append(max(latest, now))
             # An event without a time keeps its place: it takes the next one's time, or the request's.
-            timed = []
+            timed: list[tuple[int, int]] = []
             for number, time in zip(self._numbers(list(names), "item")[::-1], stated[::-1], strict=True):
                 timed.append((number, time if time is not None else timed[-1][1] if timed else times[-1]))
             known = sorted((event for event in timed[::-1] if event[0] >= 0), key=lambda event: event[1])

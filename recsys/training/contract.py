@@ -41,7 +41,7 @@ def planted_log(for_ratings: bool = False, other_test_events: bool = False, labe
     training click.
     """
     random = np.random.default_rng(0)
-    rows = [(f"once{item}", 2 * GROUP + item, 0, 3.0, "web") for item in range(RARE)]
+    rows: list[tuple] = [(f"once{item}", 2 * GROUP + item, 0, 3.0, "web") for item in range(RARE)]
     for user in range(USERS):
         own, other = user % 2 * GROUP, (user + 1) % 2 * GROUP
         cycle = (random.integers(GROUP) + np.arange(GROUP)) % GROUP

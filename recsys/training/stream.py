@@ -92,7 +92,8 @@ class StreamJob(Job):
     def _test(self, model: Recommender, data: DataModule) -> tuple[DataModule, Support]:
         options = self.settings.stream
         stream = Stream(data, options, torch.Generator().manual_seed(self.settings.seed))
-        past, support, chunks, tables = data.train, data.train.support, [], []
+        past, support, tables = data.train, data.train.support, []
+        chunks: list[dict[str, Any]] = []
         for chunk in range(1, len(stream.admitted)):
             with self._timed("evaluate"):
                 testing = Evaluator(data, TEST, self.protocol, chunk)

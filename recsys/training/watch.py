@@ -30,7 +30,7 @@ class Watch:
         gradients = {
             f"{name}.grad": tensor.grad for name, tensor in self.tensors.items() if tensor.grad is not None
         }
-        found = {}
+        found: dict[str, float] = {}
         for name, tensor in (self.tensors | gradients).items():
             values = tensor.detach().to_dense().float()
             measures = {

@@ -67,4 +67,4 @@ class NeuMF(Ranker):
     def join_branches(self) -> None:
         self.branches = [self.gmf, self.mlp]
         for parameter in [*self.gmf.head.parameters(), *self.mlp.head.parameters()]:
-            parameter /= 2
+            parameter.mul_(0.5)
