@@ -14,6 +14,7 @@ from scipy import sparse
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.testing import assert_close
 
+from recsys.cli.config import compose
 from recsys.core.errors import UserError
 from recsys.core.history import History
 from recsys.nn.infomax import NodeSample
@@ -51,6 +52,12 @@ def one_request(count):
 
 def attention_by_formula(layer, states, context):
     return (layer.context(context) + states @ layer.key.weight.T).sigmoid() @ layer.weigh.weight[0]
+
+
+@pytest.mark.parametrize(("variant", "lanes"), [("gru4rec_2016", 50), ("gru4rec_rsc15", 32)])
+def test_a_variant_of_gru4rec_changes_its_defaults(variant, lanes):
+    model = compose([f"model={variant}", "model.hidden=[7]"]).model
+    assert (model["name"], model["batch_size"], model["hidden"]) == ("gru4rec", lanes, [7])
 
 
 def test_spop_ranks_the_sessions_own_clicks_and_then_the_best_sellers():
