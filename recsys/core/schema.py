@@ -24,7 +24,7 @@ TRAITS = {
     "relations": "a table of relations between items (data.relations)",
     "categories": "an item table with a category column (data.items)",
     "titles": "an item table with a title column (data.items)",
-    "vectors": "a table of item vectors (data.vectors)",
+    "vectors": "a table of item vectors (data.vectors) or a folder of pictures (data.images)",
 }
 
 
