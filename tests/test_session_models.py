@@ -23,6 +23,7 @@ from recsys.nn.session_graph import SessionGraph
 from recsys.training.contract import CHECKS, Contract
 from recsys.training.devices import Placement
 from recsys.training.fit import Fit
+from recsys.training.progress import Checkpoint
 from tests.helpers import all_training, fitted, histories, number, request, scores, settings_with
 from tests.test_models import first_batch, randomised, trained
 
@@ -278,6 +279,23 @@ def test_a_later_subnet_learns_what_the_id_subnet_leaves_and_not_the_reverse(dat
 
     assert responds(1, to=0, stage=-1)
     assert responds(0, to=1, stage=0) == (strategy == "simultaneous")
+
+
+@pytest.mark.parametrize(("strategy", "stop"), [("alternating", 1), ("residual", 3)])
+def test_a_resumed_prnn_goes_on_with_the_subnet_whose_turn_it_is(data, tmp_path, monkeypatch, strategy, stop):
+    def interrupt(fit):
+        if len(fit.progress.history) == stop:
+            raise InterruptedError
+
+    def run(**options):
+        return Fit(settings, data, Placement(False), plans=[[1.0] * 2] * 3, **options).run().state_dict()
+
+    monkeypatch.setattr(Checkpoint, "is_due", True)
+    settings = settings_with(model={"name": "prnn", "strategy": strategy}, trainer__progress_bar=False)
+    checkpoint = Checkpoint(tmp_path / "last.pt", "", writes=True)
+    with pytest.raises(InterruptedError):
+        run(checkpoint=checkpoint, on_epoch=interrupt)
+    assert_close(run(checkpoint=checkpoint), run(), rtol=0, atol=0)
 
 
 def test_a_residual_stage_is_validated_without_the_later_subnets(data):

@@ -47,8 +47,12 @@ class PRNN(LaneModel):
     """
 
     paper = "Hidasi et al., RecSys 2016"
-    recipe = LaneRecipe(optimizer="row_adagrad", lr=0.05, batch_size=256)
-    search = {"lr": Between(0.01, 0.2, log=True), "dropout": Between(0.0, 0.6), "momentum": Between(0.0, 0.5)}
+    recipe = LaneRecipe(optimizer="row_adagrad", lr=0.1, batch_size=256)
+    search = {
+        "lr": Between(0.02, 0.25, log=True),
+        "dropout": Between(0.0, 0.6),
+        "momentum": Between(0.0, 0.5),
+    }
     epochs_begun: Tensor
 
     def __init__(
