@@ -21,7 +21,7 @@ class DeepFM(ClickModel):
         *,
         dim: Count = 10,
         hidden: tuple[Count, ...] = (128, 128, 128),
-        dropout: Rate = 0.2,
+        dropout: Rate = 0.5,
         batch_norm: bool = False,
     ) -> None:
         super().__init__(schema)

@@ -107,7 +107,7 @@ class InterestModel(ClickModel):
     """
 
     needs = frozenset({"items", "history", "order"})
-    recipe = ClickRecipe(lr=3e-3, table_l2=1e-5, batch_size=1024)
+    recipe = ClickRecipe(lr=1e-3, table_l2=1e-5, batch_size=1024)
     search = {key: values for key, values in DEEP_SEARCH.items() if key != "batch_norm"}
 
     def __init__(

@@ -1,0 +1,21 @@
+data_id: 2e4ea70dbe438d9b
+trials: 1
+valid:
+  auc: 0.98191
+model:
+  name: ffm
+  dim: 6
+  optimizer: adam
+  lr: 0.02
+  l2: 0.0
+  table_l2: 3.0e-06
+  momentum: 0.0
+  lr_scale: {}
+  large_table_rows: 100000
+  batch_size: 4096
+  plateau_factor: 0.2
+  negatives: 4
+  alpha: 0.0
+trainer:
+  max_epochs: 10
+  patience: 2
