@@ -14,13 +14,12 @@ from recsys.data.readers import store_frame
 from recsys.serving.recommend import Run
 from recsys.training.folder import read_settings
 from recsys.training.retest import retest
-from recsys.training.run import run
+from recsys.training.run import PATH_KEYS, run
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Table: TypeAlias = "str | os.PathLike | pd.DataFrame"
-MOVED_FILES = ("data.path", "data.valid_path", "data.test_path", "data.items", "data.users", "data.relations")
 
 
 def train(
@@ -81,9 +80,12 @@ def evaluate(folder: str | os.PathLike, overrides: Sequence[str] = ()) -> dict[s
     """Test a saved run again. `overrides` may change `eval`, the device, and where the data's files are."""
     folder, keys = Path(folder).expanduser(), [key_of(override) for override in overrides]
     for key in keys:
-        if key.split(".")[0] != "eval" and key not in ("trainer.gpus", *MOVED_FILES):
+        if key.split(".")[0] != "eval" and key not in (
+            "trainer.gpus",
+            *(f"data.{name}" for name in PATH_KEYS),
+        ):
             raise UserError(
-                f"{key} cannot change after training. `evaluate` takes eval settings, trainer.gpus and data.path."
+                f"{key} cannot change after training. `evaluate` takes eval.*, trainer.gpus and paths."
             )
     settings, asked = read_settings(folder), compose(overrides, with_model=False).model_dump()
     changes: dict[str, Any] = {"trainer.gpus": None}
