@@ -46,6 +46,11 @@ class RequestFields(nn.Module):
         return self.table(codes).sum(1)
 
 
+def field_names(schema: Schema) -> list[str]:
+    """The fields that these two layers read."""
+    return [field.name for field in schema.fields if field.side in ("user", "item", "context")]
+
+
 def _table(first_size: int, fields: list[Field], width: int) -> FieldTable:
     """The fields follow an id, or a constant, as there may be none."""
     sizes, slots = [field.size for field in fields], [field.slots for field in fields]

@@ -19,6 +19,7 @@ from recsys.models.stage import Recipe, Stage
 from recsys.nn.dueling import DuelingNetwork
 from recsys.nn.interleaving import interleave
 from recsys.nn.optimizers import build_optimizer
+from recsys.nn.sides import field_names
 
 
 class DRNRecipe(Recipe):
@@ -101,6 +102,9 @@ class DRN(Policy):
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         return self.network(self.network.observe(query), self.catalogue(items))
+
+    def side_information(self) -> list[str]:
+        return [*field_names(self.schema), *self.schema.traits & {"time"}]
 
     def stages(self) -> list[Stage]:
         view = Transitions(

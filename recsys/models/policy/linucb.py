@@ -11,7 +11,7 @@ from recsys.core.search import Between
 from recsys.data.feedback import Feedback, Slate
 from recsys.models.policy.family import Policy
 from recsys.nn.layers import with_one
-from recsys.nn.sides import ItemFields, RequestFields
+from recsys.nn.sides import ItemFields, RequestFields, field_names
 
 
 class LinUCB(Policy):
@@ -96,6 +96,9 @@ class LinUCB(Policy):
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         return self.estimate(query, self.catalogue(items))[0].float()
+
+    def side_information(self) -> list[str]:
+        return field_names(self.schema)
 
     def act(self, query: Query, candidates: Tensor, k: int) -> Slate:
         blocks = self.blocks(len(query), self.floats_per_request(candidates))
