@@ -390,3 +390,16 @@ def test_chorus_without_relations_skips_transe_for_free_vectors():
     assert scores(model, data, "A")["C"] - scores(model, data)["C"] == pytest.approx(
         (model.users()[1] @ free).item(), abs=1e-5
     )
+
+
+def test_averaging_keeps_a_moving_average_of_the_epochs_and_leaves_training_alone():
+    data = module(histories("ABCD", "BCDE", "EDCA"))
+    first, second, third = (trained("bpr", data, epochs).items() for epochs in (1, 2, 3))
+    expected = 0.6 * (first + second) / 2 + 0.4 * third
+    assert_close(trained("bpr", data, 3, averaging=0.6).items(), expected)
+    merits = iter([0.1, 0.2, 0.3, 0.0])
+    settings = settings_with(
+        model={"name": "bpr", "averaging": 0.6}, trainer__patience=1, trainer__progress_bar=False
+    )
+    best = Fit(settings, data, Placement(False), lambda model: (next(merits), {"any": 0})).run()
+    assert_close(best.items(), expected)

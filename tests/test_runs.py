@@ -119,7 +119,7 @@ def test_a_refit_replays_each_stages_chosen_epochs_and_rates_from_fresh_weights(
 def test_a_stop_and_a_resume_give_the_unbroken_runs_weights(in_tmp, monkeypatch, model, stop_after):
     extra = {
         "neumf": ["model.pretrain=true"],
-        "bpr": ["model.large_table_rows=1"],
+        "bpr": ["model.large_table_rows=1", "model.averaging=0.7"],
         "deepfm": ["model.batch_norm=true"],
     }
     options = [

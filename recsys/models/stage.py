@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from recsys.core.options import Count
+from recsys.core.options import Count, Positive, Rate
 from recsys.data.views import View
 from recsys.nn.optimizers import OptimizerOptions
 
@@ -16,7 +16,9 @@ class Recipe(OptimizerOptions):
 
     batch_size: Count = 1024
     """Examples in a step, over all ranks together. `trainer.batch_size` replaces it."""
-    plateau_factor: float = 1.0
+    averaging: Rate = 0.0
+    """Above 0, the weights that are validated and kept are a moving average, with this decay for each epoch."""
+    plateau_factor: Positive = 1.0
     """Multiplies the learning rate after each epoch that sets no validation record."""
 
 

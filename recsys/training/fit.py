@@ -110,8 +110,10 @@ class Fit(Callback):
             model.load_weights(progress.best_weights)
         else:
             progress.best_epoch = len(self.plan)
+            if progress.average:
+                model.load_weights(progress.average)
         progress.plans.append(progress.factors[: progress.best_epoch])
-        progress.factors, progress.best_weights = [], None
+        progress.factors, progress.best_weights, progress.average = [], None, None
         if self.checkpoint and self.checkpoint.is_due:
             self.checkpoint.save(replace(progress, weights=model.state_dict(), optimizer=None))
 
@@ -181,19 +183,10 @@ class Fit(Callback):
             "valid": {},
         }
         entry |= self.watch.statistics()
+        if self.stage.recipe.averaging:
+            self._average(self.stage.recipe.averaging)
         if self.plan is None:
-            assert self.validate
-            merit, valid = self.validate(model)
-            entry["valid"] = valid
-            if merit > progress.best_merit:
-                progress.best_merit, progress.best_valid, progress.best_epoch = (
-                    merit,
-                    valid,
-                    len(progress.factors),
-                )
-                progress.best_weights = _copy(model.state_dict())
-            else:
-                progress.next_factor *= self.stage.recipe.plateau_factor
+            entry["valid"] = self._judge()
         progress.history.append(entry)
         if self.checkpoint and self.checkpoint.is_due:
             self.checkpoint.save(
@@ -202,6 +195,36 @@ class Fit(Callback):
         with tqdm.external_write_mode(sys.stdout):
             self.on_epoch(self)
         trainer.should_stop = self._is_finished()
+
+    def _average(self, decay: float) -> None:
+        progress, weights = self.progress, _copy(self.model.state_dict())
+        # Early on the average is a plain mean, so that the first epoch does not linger in it.
+        decay = min(decay, 1 - 1 / len(progress.factors))
+        for name, tensor in weights.items():
+            if progress.average and tensor.is_floating_point():
+                tensor.lerp_(progress.average[name].to(tensor.device), decay)
+        progress.average = weights
+
+    def _judge(self) -> dict[str, float]:
+        """Validate the weights, or their average, and keep them if they are the best so far."""
+        assert self.validate
+        progress, model, live = self.progress, self.model, None
+        if progress.average:
+            live = _copy(model.state_dict())
+            model.load_weights(progress.average)
+        merit, valid = self.validate(model)
+        if merit > progress.best_merit:
+            progress.best_merit, progress.best_valid, progress.best_epoch = (
+                merit,
+                valid,
+                len(progress.factors),
+            )
+            progress.best_weights = _copy(model.state_dict())
+        else:
+            progress.next_factor *= self.stage.recipe.plateau_factor
+        if live:
+            model.load_weights(live)
+        return valid
 
 
 def _copy(weights: dict[str, Tensor]) -> dict[str, Tensor]:

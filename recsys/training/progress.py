@@ -27,6 +27,7 @@ class Progress:
     best_merit: float = float("-inf")
     best_valid: dict[str, float] = field(default_factory=dict)
     best_weights: dict[str, Tensor] | None = None
+    average: dict[str, Tensor] | None = None
     weights: dict[str, Tensor] | None = None
     optimizer: dict[str, Any] | None = None
     examples: int = 0
