@@ -131,7 +131,7 @@ def leaky_columns(count=2000):
     events = {"user": random.integers(50, size=count).astype(str), "item": item.astype(str), "label": label}
     return events, {
         "dwell": label * (1 + random.random(count)),
-        "shelf": (item // 5).astype(str),
+        "shelf": np.where(label, item // 5, random.integers(4, size=count)).astype(str),
         "helpful": np.where(random.random(count) < 0.7, label, 1 - label).astype(str),
         "request": np.arange(count).astype(str),
         "constant": ["x"] * count,

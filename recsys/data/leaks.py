@@ -29,7 +29,7 @@ def leak_warnings(train: Corpus, ranking: bool) -> list[str]:
             leak = f"the label away: alone, it has an AUC of {auc:.3f}"
         elif rating is not None and _agreement(codes, rating) >= LEAKING_AGREEMENT:
             leak = "the rating away"
-        elif ranking and max(_agreement(item, codes), _agreement(codes, item)) >= LEAKING_AGREEMENT:
+        elif ranking and _go_together(item[label], codes[label]):
             leak = "the target away: it goes with the item, and every candidate gets the target's value"
         else:
             continue
@@ -50,6 +50,11 @@ def _auc(codes: np.ndarray, label: np.ndarray) -> float:
     level = np.unique(((clicks + label[:half].mean()) / (views + 1))[codes[half:]], return_inverse=True)[1]
     positives, negatives = np.bincount(level, held), np.bincount(level, ~held)
     return float(positives @ (negatives.cumsum() - negatives / 2) / positives.sum() / negatives.sum())
+
+
+def _go_together(targets: np.ndarray, codes: np.ndarray) -> bool:
+    """Of the positives alone: only they are ranking targets."""
+    return len(codes) > 0 and max(_agreement(targets, codes), _agreement(codes, targets)) >= LEAKING_AGREEMENT
 
 
 def _agreement(keys: np.ndarray, values: np.ndarray) -> float:

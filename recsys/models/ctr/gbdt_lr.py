@@ -46,7 +46,7 @@ class GBDTLR(ClickModel):
     def prepare(self, train: Corpus) -> None:
         view = self.view()
         view = replace(view, batch_size=max(view.batch_size * self.tree_rows // self.recipe.batch_size, 1))
-        view.bind(train, view.sampling and NegativeSampler(train, view.sampling))
+        view.bind(train, NegativeSampler(train, view.sampling) if view.sampling else None)
         batch = next(view.epoch(torch.Generator(train.device).manual_seed(torch.initial_seed())))
         items, labels = self.labelled(batch)
         categorical = [field.edges is None for field in self.rows.fields for _ in range(field.slots)]
