@@ -29,7 +29,7 @@ rows:
       model.l2=1e-6 model.longest_interval=512 trainer.batch_size=35
     published: [0.3949, 0.2945]
   CFKG:
-    run: model=cfkg model.margin=1 model.lr=1e-4 model.l2=1e-8
+    run: model=cfkg model.dim=64 model.averaging=0 model.margin=1 model.lr=1e-4 model.l2=1e-8
     published: [0.4199, 0.2984]
   SLRC+:
     run: model=slrc model.lr=5e-4 model.l2=1e-5

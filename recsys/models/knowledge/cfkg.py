@@ -27,15 +27,16 @@ class CFKG(DotProduct):
     paper = "Ai et al., Algorithms 2018"
     family = "knowledge"
     needs = frozenset({"users", "items", "relations"})
-    recipe = Recipe(lr=3e-3, l2=1e-6, batch_size=4096)
+    recipe = Recipe(lr=3e-3, l2=1e-7, batch_size=4096, averaging=0.8)
     search = {
+        "dim": [64, 128],
         "lr": Between(1e-3, 2e-2, log=True),
         "l2": Between(1e-8, 3e-5, log=True),
         "margin": Between(0.5, 4, log=True),
     }
 
     def __init__(
-        self, schema: Schema, *, dim: Count = 64, margin: Positive = 1.0, categories: bool = True
+        self, schema: Schema, *, dim: Count = 128, margin: Positive = 2.0, categories: bool = True
     ) -> None:
         super().__init__(schema)
         self.margin, self.categories = margin, categories and "categories" in schema.traits
