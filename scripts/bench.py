@@ -29,25 +29,14 @@ Figures = tuple[float, float, float]
 
 def ours(experiment: str, scratch: Path, *overrides: str) -> Figures:
     folder = tempfile.mkdtemp(dir=scratch)
-    settings = [
-        f"experiment={experiment}",
-        "trainer.max_epochs=1",
-        "trainer.gpus=0",
-        "test=false",
-        f"run_dir={folder}",
-    ]
+    settings = [f"experiment={experiment}", "trainer.max_epochs=1", "trainer.gpus=0", "test=false", f"run_dir={folder}"]
     run = measure([sys.executable, ROOT / "train.py", *settings, *overrides])
     result = json.loads(Path(folder, "result.json").read_text())
     return result["history"][0]["seconds"], result["valid"]["ndcg@10"], run.gigabytes
 
 
 def rectools(events: Path, settings: str) -> Figures:
-    command = [
-        ROOT / ".peers/rectools/bin/python",
-        ROOT / "scripts/peers/rectools_sasrec.py",
-        events,
-        settings,
-    ]
+    command = [ROOT / ".peers/rectools/bin/python", ROOT / "scripts/peers/rectools_sasrec.py", events, settings]
     run = measure(command, **PEER_ALLOCATOR)
     figures = json.loads(run.output.splitlines()[-1])
     return figures["epoch"], figures["ndcg"], run.gigabytes
@@ -63,16 +52,12 @@ def compare(experiment: str, rounds: int, scratch: Path) -> None:
     }
     turns = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
     medians = {
-        name: [median(column) for column in zip(*(turn[name] for turn in turns), strict=True)]
-        for name in contenders
+        name: [median(column) for column in zip(*(turn[name] for turn in turns), strict=True)] for name in contenders
     }
     print(f"\n{experiment}: median of {rounds}; validation NDCG@10 is after this one epoch")
     print(f"{'':16}{'epoch, s':>9}{'speed-up':>10}{'NDCG@10':>9}{'peak GB':>9}")
     for name, (seconds, ndcg, gigabytes) in medians.items():
-        print(
-            f"{name:16}{seconds:9.2f}{medians['RecTools'][0] / seconds:9.1f}x{ndcg:9.4f}{gigabytes:9.2f}",
-            flush=True,
-        )
+        print(f"{name:16}{seconds:9.2f}{medians['RecTools'][0] / seconds:9.1f}x{ndcg:9.4f}{gigabytes:9.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -46,9 +46,7 @@ class Bench:
     def train(self, label: str, *overrides: str) -> tuple[float, Path]:
         """One epoch, validation, test and saving. Returns their seconds and the run's folder."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        run = self.python(
-            ROOT / "train.py", *overrides, "trainer.max_epochs=1", "logger=csv", f"run_dir={folder}"
-        )
+        run = self.python(ROOT / "train.py", *overrides, "trainer.max_epochs=1", "logger=csv", f"run_dir={folder}")
         seconds = sum(json.loads((folder / "result.json").read_text())["seconds"].values())
         report(label, seconds, run.gigabytes)
         return seconds, folder
@@ -73,17 +71,12 @@ class Bench:
                 data = ["data=file", f"data.path={path}", "data/split=time", *held_out]
                 label = f"{model}, {items:,} items, {2 * items:,} events, 1,000 cases"
                 seconds.append(self.train(label, f"model={model}", *data)[0])
-            print(
-                f"  ten times the items, users and events cost {seconds[1] / seconds[0]:.1f} times the time"
-            )
+            print(f"  ten times the items, users and events cost {seconds[1] / seconds[0]:.1f} times the time")
 
     def histories(self) -> None:
         for longest, length in ((0, 10), (0, 200), (100_000, 200)):
             data = ["data=file", f"data.path={self.generate('users', 1_000_000, 5_000, 20_000, longest)}"]
-            label = (
-                f"sasrec, 1,000,000 events, history limit {length}"
-                + f", one user with {longest:,}" * bool(longest)
-            )
+            label = f"sasrec, 1,000,000 events, history limit {length}" + f", one user with {longest:,}" * bool(longest)
             self.train(label, "model=sasrec", f"model.length={length}", "trainer.batch_size=32", *data)
 
     def request(self) -> None:

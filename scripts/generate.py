@@ -24,16 +24,9 @@ def clicks(path: str, count: int) -> None:
             session = np.sort(random.integers(BLOCK * 2 // 7, size=BLOCK))
             start = (first + random.integers(BLOCK, size=BLOCK)) * (HALF_A_YEAR * 1000 // count)
             milliseconds = START * 1000 + start[session] + random.integers(600_000, size=BLOCK)
-            stamps = pc.replace_substring(
-                pa.array(milliseconds, pa.timestamp("ms", "UTC")).cast(pa.string()), " ", "T"
-            )
+            stamps = pc.replace_substring(pa.array(milliseconds, pa.timestamp("ms", "UTC")).cast(pa.string()), " ", "T")
             item = 214_500_000 + long_tailed(52_739, BLOCK)
-            table = {
-                "session": first + session,
-                "time": stamps,
-                "item": item,
-                "category": np.where(item % 3, "0", "S"),
-            }
+            table = {"session": first + session, "time": stamps, "item": item, "category": np.where(item % 3, "0", "S")}
             csv.write_csv(pa.table(table), file, options)
 
 

@@ -19,9 +19,7 @@ class Measured:
 def measure(command: Sequence[object], **environment: str) -> Measured:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=errors, env=os.environ | environment
-        )
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=os.environ | environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         output.seek(0)
@@ -29,6 +27,4 @@ def measure(command: Sequence[object], **environment: str) -> Measured:
         if status:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read()}")
         # macOS counts bytes, and Linux kilobytes.
-        return Measured(
-            output.read(), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-        )
+        return Measured(output.read(), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)

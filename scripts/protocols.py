@@ -18,10 +18,7 @@ def main() -> None:
     rows = [["split", "filter", "ranking", *MODELS]]
     for split, kept in product(("leave_one_out", "time"), FILTERS):
         with redirect_stdout(sys.stderr):
-            runs = [
-                recsys.train(model, DATA, [f"data/split={split}", *FILTERS[kept], *COMMON])
-                for model in MODELS
-            ]
+            runs = [recsys.train(model, DATA, [f"data/split={split}", *FILTERS[kept], *COMMON]) for model in MODELS]
         # The same weights meet both kinds of candidates, so that only the evaluation differs.
         tests = {
             "full": [run.result for run in runs],
@@ -31,12 +28,7 @@ def main() -> None:
             values = [result["test"][METRIC] for result in results]
             places = [1 + sum(other > value for other in values) for value in values]
             rows.append(
-                [
-                    split,
-                    kept,
-                    ranking,
-                    *(f"{value:.4f} ({place})" for value, place in zip(values, places, strict=True)),
-                ]
+                [split, kept, ranking, *(f"{value:.4f} ({place})" for value, place in zip(values, places, strict=True))]
             )
     print(f"\nTest {METRIC} on {DATA}, one seed, and each model's place.\n{aligned(rows, text_columns=3)}")
 

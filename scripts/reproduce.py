@@ -32,23 +32,15 @@ def reproduce(name: str, only: list[str]) -> None:
     for label, row in table["rows"].items():
         if only and label not in only:
             continue
-        overrides = [
-            *common,
-            *row["run"].split(),
-            f"sweep_dir=runs/reproduce-{name}",
-        ]
+        overrides = [*common, *row["run"].split(), f"sweep_dir=runs/reproduce-{name}"]
         with redirect_stdout(sys.stderr):
-            results = [
-                recsys.train(overrides=[*overrides, f"seed={seed}"]).result for seed in range(table["seeds"])
-            ]
+            results = [recsys.train(overrides=[*overrides, f"seed={seed}"]).result for seed in range(table["seeds"])]
         notes |= dict.fromkeys(note for result in results for note in result["notes"] if "published" in note)
         seconds = f"{sum(sum(result['seconds'].values()) for result in results) / len(results):.0f}"
         for metric, published in zip(row.get("metrics", table["metrics"]), row["published"], strict=True):
             values = [result["test"][metric] for result in results]
             against = (
-                ["", ""]
-                if published is None
-                else [f"{published:.4f}", f"{sum(values) / len(values) - published:+.4f}"]
+                ["", ""] if published is None else [f"{published:.4f}", f"{sum(values) / len(values) - published:+.4f}"]
             )
             rows.append([label, metric, mean_and_spread(values), *against, seconds])
             label = seconds = ""

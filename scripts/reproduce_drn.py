@@ -46,9 +46,7 @@ def measure(row: str, seed: int, worlds: Sequence[bool], test: bool) -> list[Fig
     scorer = Scorer(row, Fit(settings, data, place(settings.trainer)).run(), data.train.support)
     variants = [settings.updated({"eval.policy.world.delayed": delayed}) for delayed in worlds]
     return [
-        build_evaluator(data, TEST if test else VALID, settle_protocol(variant, dataset))
-        .evaluate(scorer)
-        .metrics
+        build_evaluator(data, TEST if test else VALID, settle_protocol(variant, dataset)).evaluate(scorer).metrics
         for variant in variants
     ]
 

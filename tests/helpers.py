@@ -73,9 +73,7 @@ def request(data, items="", days=None, at=0.0, user=1):
     times = (torch.tensor(days or [0] * len(items), dtype=torch.float64) * DAY).long()
     timeline = Timeline(number(data, items), times, torch.tensor([0, len(items)]))
     bounds = torch.tensor([0]), torch.tensor([len(items)])
-    return Query(
-        torch.tensor([user]), torch.tensor([int(at * DAY)]), torch.zeros(1, 0).int(), timeline, *bounds
-    )
+    return Query(torch.tensor([user]), torch.tensor([int(at * DAY)]), torch.zeros(1, 0).int(), timeline, *bounds)
 
 
 def scores(model, data, *arguments, **options):
@@ -115,8 +113,7 @@ def write_shop(path, users=60):
     for user in range(users):
         items = (random.integers(20) + np.cumsum(random.integers(1, 3, 8))) % 20
         rows += [
-            f"u{user},i{item},{1_700_000_000 + 40_000 * step + user},{1 + item % 5}"
-            for step, item in enumerate(items)
+            f"u{user},i{item},{1_700_000_000 + 40_000 * step + user},{1 + item % 5}" for step, item in enumerate(items)
         ]
     path.write_text("\n".join(rows) + "\n")
     return path
@@ -129,8 +126,6 @@ def read_result(folder):
 def figures(folder):
     """All that a run found, without its timings."""
     result = read_result(folder)
-    history = [
-        {key: value for key, value in entry.items() if key != "seconds"} for entry in result["history"]
-    ]
+    history = [{key: value for key, value in entry.items() if key != "seconds"} for entry in result["history"]]
     weights = (Path(folder) / "model" / "weights.safetensors").read_bytes()
     return result["valid"], result["test"], result["best_epoch"], history, weights

@@ -50,9 +50,7 @@ def test_draws_follow_the_weights_and_skip_barred_items(seed, weighted):
 def test_shared_negatives_follow_count_to_the_alpha_and_report_their_log_weights(alpha):
     train = all_training(histories("A" * 16 + "B" * 4 + "C" * 9 + "D")).train
     counts, targets = torch.tensor([16.0, 4, 9, 1]), torch.tensor([1, 1, 2])
-    drawn = NegativeSampler(train, Sampling("in_batch", 50_000, alpha)).draw(
-        targets, targets, torch.Generator()
-    )
+    drawn = NegativeSampler(train, Sampling("in_batch", 50_000, alpha)).draw(targets, targets, torch.Generator())
     in_batch, extra = drawn.items[0].split([3, 50_000])
     assert torch.equal(in_batch, targets)
     assert_close(torch.bincount(extra) / 50_000, counts**alpha / (counts**alpha).sum(), atol=0.01, rtol=0)
@@ -102,9 +100,7 @@ def test_lanes_walk_whole_sessions_in_the_order_in_which_they_start(seed, lanes)
     data = all_training(histories(*sessions, owner="session"))
     walked, current = [], {}
     for batch in epoch(data, Lanes(lanes, Sampling("in_batch", 0, 0))):
-        assert len(batch) == lanes or len(walked) + batch.is_start.sum() == sum(
-            len(items) > 1 for items in sessions
-        )
+        assert len(batch) == lanes or len(walked) + batch.is_start.sum() == sum(len(items) > 1 for items in sessions)
         assert torch.equal(batch.negatives.items[0, batch.column], batch.target)
         for lane, is_start, clicked, target in zip(
             batch.lane.tolist(), batch.is_start, batch.clicked, batch.target, strict=True
@@ -127,13 +123,9 @@ def test_lanes_cut_a_long_history_and_lose_no_transition():
 @given(seed=seeds)
 def test_false_triples_are_of_the_right_kind_and_not_known(seed):
     generator = torch.Generator().manual_seed(seed)
-    triples = torch.stack(
-        [torch.randint(size, (40,), generator=generator) for size in (20, 2, 20)], 1
-    ).unique(dim=0)
+    triples = torch.stack([torch.randint(size, (40,), generator=generator) for size in (20, 2, 20)], 1).unique(dim=0)
     known, seen = set(map(tuple, triples.tolist())), set()
-    for batch in epoch(
-        all_training(histories("AB")), Triples(7, triples=triples, kind_ends=[10, 10, 20]), seed
-    ):
+    for batch in epoch(all_training(histories("AB")), Triples(7, triples=triples, kind_ends=[10, 10, 20]), seed):
         table = torch.stack([batch.head, batch.relation, batch.target, batch.false_head, batch.false_tail], 1)
         for head, relation, tail, false_head, false_tail in table.tolist():
             seen.add((head, relation, tail))
@@ -155,8 +147,6 @@ def test_the_ranks_mean_gradient_is_the_whole_batchs(name, size):
             model.zero_grad()
             for part in parts:
                 (stage.loss(part) * part.weight / len(parts)).backward()
-            gradients.append(
-                {key: value.grad for key, value in model.named_parameters() if value.grad is not None}
-            )
+            gradients.append({key: value.grad for key, value in model.named_parameters() if value.grad is not None})
         assert gradients[0]
         assert_close(*gradients, atol=1e-6, rtol=1e-3)

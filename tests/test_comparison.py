@@ -34,12 +34,7 @@ def test_the_paired_test_keeps_its_error_rate_whichever_noise_dominates(seed_noi
     pairs = [[simulated(random, seed_noise, users) for _ in range(2)] for users in random.random((1000, 300))]
     assert np.mean([paired_p(*pair) < 0.05 for pair in pairs]) <= 0.05
     if seed_noise == 0.1:  # where a test over users alone finds a difference most of the time
-        assert (
-            np.mean(
-                [stats.ttest_rel(*(each.totals.mean(0) for each in pair)).pvalue < 0.05 for pair in pairs]
-            )
-            > 0.5
-        )
+        assert np.mean([stats.ttest_rel(*(each.totals.mean(0) for each in pair)).pvalue < 0.05 for pair in pairs]) > 0.5
 
 
 def test_the_paired_test_finds_a_real_difference_and_with_one_seed_is_the_t_test():
@@ -52,14 +47,10 @@ def test_the_paired_test_finds_a_real_difference_and_with_one_seed_is_the_t_test
 
 
 def test_a_users_cases_count_as_one_unit():
-    cases = pd.DataFrame(
-        {"user": np.arange(200).astype(str), "value": np.random.default_rng(0).normal(size=200)}
-    )
+    cases = pd.DataFrame({"user": np.arange(200).astype(str), "value": np.random.default_rng(0).normal(size=200)})
     once, repeated = (interval(sample_of([pd.concat([cases] * copies)])) for copies in (1, 25))
     assert once == pytest.approx(repeated)
-    assert once == pytest.approx(
-        stats.t.interval(0.95, 199, cases["value"].mean(), cases["value"].sem()), abs=0.015
-    )
+    assert once == pytest.approx(stats.t.interval(0.95, 199, cases["value"].mean(), cases["value"].sem()), abs=0.015)
 
 
 def test_holm():
@@ -69,11 +60,7 @@ def test_holm():
 def test_case_values_average_to_the_metric():
     random = np.random.default_rng(0)
     cases = pd.DataFrame(
-        {
-            "label": random.random(300) < 0.2,
-            "score": random.integers(-3, 4, 300),
-            "rating": random.random(300),
-        }
+        {"label": random.random(300) < 0.2, "score": random.integers(-3, 4, 300), "rating": random.random(300)}
     )
     assert {
         name: case_values(cases, name)["value"].mean() for name in ("auc", "logloss", "rmse", "mae")
@@ -92,9 +79,7 @@ def test_case_values_average_to_the_metric():
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, shop):
     folder = tmp_path_factory.mktemp("study")
-    items = pd.DataFrame(
-        {"item": [f"i{item}" for item in range(20)]} | dict.fromkeys(HOSTILE, ["a", "b"] * 10)
-    )
+    items = pd.DataFrame({"item": [f"i{item}" for item in range(20)]} | dict.fromkeys(HOSTILE, ["a", "b"] * 10))
     features = "data.features=[" + ",".join(f"'{name}'" for name in HOSTILE) + "]"
     grid = [("pop", "seed=0"), ("markov", "seed=0"), ("itemcf", "eval=sampled")]
     grid += [("bpr", f"seed={seed} model.lr={lr}") for seed in (0, 1) for lr in (0.001, 0.05)]
@@ -114,18 +99,13 @@ def test_settings_are_chosen_on_validation_whatever_the_test_says(study, tmp_pat
         )
         (path / "result.json").write_text(json.dumps(result))
     row = Comparison([tmp_path / "copy"]).table.set_index("model").loc["bpr"]
-    assert (row["ndcg@10"], row["ndcg@10_std"], row["seeds"], row["trials"]) == pytest.approx(
-        (0.15, 0.005**0.5, 2, 2)
-    )
+    assert (row["ndcg@10"], row["ndcg@10_std"], row["seeds"], row["trials"]) == pytest.approx((0.15, 0.005**0.5, 2, 2))
 
 
 def test_each_protocol_has_its_own_table_with_its_warnings(study, command):
     printed = command("compare", study, "--out", "report", "--wandb")
     table = pd.read_csv("report/leaderboard.csv", dtype={"protocol": str})
-    assert sorted(table.groupby("protocol")["model"].agg(sorted)) == [
-        ["bpr", "deepfm", "markov", "pop"],
-        ["itemcf"],
-    ]
+    assert sorted(table.groupby("protocol")["model"].agg(sorted)) == [["bpr", "deepfm", "markov", "pop"], ["itemcf"]]
     markov, pop = (table.set_index("model").loc[name] for name in ("markov", "pop"))
     assert pop["ndcg@10"] == pytest.approx(read_result(next(study.glob("grid/pop*")))["test"]["ndcg@10"])
     assert pop["ci_low"] < pop["ndcg@10"] < pop["ci_high"] < markov["ci_low"]
@@ -168,9 +148,7 @@ def test_the_latex_compiles(study, command):
     Path("paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{leaderboard}\end{document}"
     )
-    subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper"], check=True, capture_output=True
-    )
+    subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper"], check=True, capture_output=True)
     assert Path("paper.pdf").stat().st_size > 0
 
 

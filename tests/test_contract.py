@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import pytest
 
-from recsys.models.registry import builtin_models, checked_arguments, model_class
 from recsys.core.search import Between
+from recsys.models.registry import builtin_models, checked_arguments, model_class
 from recsys.training.contract import CHECKS, Contract
 
 VARIANTS = [
@@ -16,9 +16,7 @@ VARIANTS = [
     ("chorus", {"use_relations": False}),
     ("gru4rec", {"inputs": "one_hot", "hidden": (16, 24), "feed_forward": (20,), "momentum": 0.3}),
 ]
-MODELS = [(name, ()) for name in builtin_models()] + [
-    (name, tuple(options.items())) for name, options in VARIANTS
-]
+MODELS = [(name, ()) for name in builtin_models()] + [(name, tuple(options.items())) for name, options in VARIANTS]
 LOSSES = ["softmax", "sampled_softmax", "bce", "bpr", "weighted_bpr", "bpr_max", "top1", "top1_max"]
 
 
@@ -28,9 +26,7 @@ def contract(name, options):
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
-@pytest.mark.parametrize(
-    ("name", "options"), MODELS, ids=[f"{name}{'-variant' * bool(o)}" for name, o in MODELS]
-)
+@pytest.mark.parametrize(("name", "options"), MODELS, ids=[f"{name}{'-variant' * bool(o)}" for name, o in MODELS])
 def test_contract(name, options, check):
     check(contract(name, options))
 
@@ -62,8 +58,7 @@ def test_a_model_learns_with_any_sampler(sampler, loss):
 
 
 @pytest.mark.parametrize(
-    ("optimizer", "lr"),
-    [("sgd", 1), ("adamw", 0.01), ("adagrad", 0.05), ("adadelta", 20), ("row_adagrad", 0.05)],
+    ("optimizer", "lr"), [("sgd", 1), ("adamw", 0.01), ("adagrad", 0.05), ("adadelta", 20), ("row_adagrad", 0.05)]
 )
 def test_a_model_learns_with_any_optimizer(optimizer, lr):
     Contract("bpr", optimizer=optimizer, lr=lr).learns_a_planted_pattern()

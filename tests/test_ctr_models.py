@@ -25,12 +25,7 @@ def xor_data(rows=400, **fields):
     a, b, noise = random.integers(2, size=(3, rows))
     log = make_log(label=a ^ b)
     a[0], b[1] = 2, 2
-    columns = {
-        "a": a.astype(str),
-        "b": b.astype(str),
-        "noise": noise.astype(str),
-        "amount": random.random(rows),
-    }
+    columns = {"a": a.astype(str), "b": b.astype(str), "noise": noise.astype(str), "amount": random.random(rows)}
     log.context = pa.concat_tables([table := pa.table(columns), table.slice(0, 2)])
     return all_training(log, data__fields={"scaled": "all"} | fields)
 
@@ -86,9 +81,7 @@ def test_ffm_meets_each_field_with_a_vector_of_its_own(xor, codes):
     v, table = model.embeddings(codes).unflatten(2, (4, -1)), model.embeddings.table.weight
     plain = model.linear(codes) + sum((v[:, i, j] * v[:, j, i]).sum(1) for i, j in combinations(range(4), 2))
     assert_close(model.logit(codes), plain)
-    assert_close(
-        *(torch.autograd.grad(logits.square().sum(), table) for logits in (model.logit(codes), plain))
-    )
+    assert_close(*(torch.autograd.grad(logits.square().sum(), table) for logits in (model.logit(codes), plain)))
 
 
 def test_gbdt_lr_has_one_feature_for_each_tree_and_learns_xor(xor):
@@ -242,9 +235,7 @@ def shop():
 
 
 def interest(model, data, history, candidates):
-    return model.interest(
-        request(data, history).history(), model.item_vectors(number(data, candidates))[None]
-    )[0]
+    return model.interest(request(data, history).history(), model.item_vectors(number(data, candidates))[None])[0]
 
 
 def test_din_sums_without_softmax_and_attends_by_candidate(shop):
@@ -256,9 +247,7 @@ def test_din_sums_without_softmax_and_attends_by_candidate(shop):
 
 def test_mean_pooling_ignores_the_candidate(shop):
     model = fitted("din", shop, pooling="mean")
-    assert_close(
-        interest(model, shop, "ABB", "CD"), model.item_vectors(number(shop, "ABB")).mean(0).expand(2, -1)
-    )
+    assert_close(interest(model, shop, "ABB", "CD"), model.item_vectors(number(shop, "ABB")).mean(0).expand(2, -1))
     assert not interest(model, shop, "", "C").any()
 
 
@@ -295,9 +284,7 @@ def test_diens_auxiliary_loss_predicts_the_next_item_and_trains_only_the_first_g
     steps, vectors = Steps(request(shop, "ABC").history()), model.item_vectors(torch.arange(5))
     h = model.states(steps)
     loss = model.auxiliary_loss(steps, h, torch.tensor([[1, 2, 3]]))
-    expected = logsigmoid(
-        torch.stack([h[0] @ vectors[1], -h[0] @ vectors[3], h[1] @ vectors[2], -h[1] @ vectors[0]])
-    )
+    expected = logsigmoid(torch.stack([h[0] @ vectors[1], -h[0] @ vectors[3], h[1] @ vectors[2], -h[1] @ vectors[0]]))
     assert_close(loss, -expected.sum())
     loss.backward()
     assert model.extractor.gates.grad.any() and model.evolver.gates.grad is None
@@ -305,9 +292,7 @@ def test_diens_auxiliary_loss_predicts_the_next_item_and_trains_only_the_first_g
     batch = first_batch(model, shop)
     steps, whole = Steps(batch.query.history()), model.loss(batch)
     model.auxiliary = 0
-    assert_close(
-        whole - model.loss(batch), 0.5 * model.auxiliary_loss(steps, model.states(steps), batch.shifts)
-    )
+    assert_close(whole - model.loss(batch), 0.5 * model.auxiliary_loss(steps, model.states(steps), batch.shifts))
 
 
 def test_every_kind_of_field_survives_saving_and_ranks_alike_in_any_batch():

@@ -13,18 +13,7 @@ from recsys.data.log import TEST, VALID
 from recsys.evaluation import evaluator as evaluator_module
 from recsys.evaluation.protocol import settle_protocol
 from recsys.evaluation.scorer import Scorer
-from tests.helpers import (
-    SECOND,
-    Fixed,
-    evaluate,
-    evaluator,
-    fitted,
-    histories,
-    ids,
-    make_log,
-    module,
-    settings_with,
-)
+from tests.helpers import SECOND, Fixed, evaluate, evaluator, fitted, histories, ids, make_log, module, settings_with
 
 
 def by_id(data, **values):
@@ -34,9 +23,7 @@ def by_id(data, **values):
 
 def random_data(seed, users=30, items=40, **changes):
     random = np.random.default_rng(seed)
-    sequences = [
-        [f"i{item}" for item in random.permutation(items)[: random.integers(3, 12)]] for _ in range(users)
-    ]
+    sequences = [[f"i{item}" for item in random.permutation(items)[: random.integers(3, 12)]] for _ in range(users)]
     return module(histories(*sequences), **changes)
 
 
@@ -90,9 +77,7 @@ def test_a_files_own_negatives_stand_as_they_are():
 def test_an_excluded_target_is_a_miss(mode):
     data = with_negatives("X", "AB")
     ranks = {
-        exclude: evaluate(data, by_id(data, X=1), eval__mode=mode, eval__exclude_seen=exclude)
-        .outcome["rank"]
-        .item()
+        exclude: evaluate(data, by_id(data, X=1), eval__mode=mode, eval__exclude_seen=exclude).outcome["rank"].item()
         for exclude in (True, False)
     }
     assert ranks == {True: math.inf, False: 1}
@@ -118,16 +103,10 @@ def test_a_models_family_changes_no_rank(exclude):
     assert ranks[0] == ranks[1] and len(set(ranks[0])) > 10
 
 
-@given(
-    seed=st.integers(0, 10**6),
-    split=st.sampled_from(["leave_one_out", "time", "random"]),
-    exclude=st.booleans(),
-)
+@given(seed=st.integers(0, 10**6), split=st.sampled_from(["leave_one_out", "time", "random"]), exclude=st.booleans())
 def test_full_ranking_equals_counting_by_hand(seed, split, exclude):
     data = random_data(seed, users=12, items=14, data__split__name=split, data__split__test_fraction=0.1)
-    table = torch.randint(
-        5, (data.schema.n_users, data.schema.n_items), generator=torch.Generator().manual_seed(seed)
-    )
+    table = torch.randint(5, (data.schema.n_users, data.schema.n_items), generator=torch.Generator().manual_seed(seed))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(evaluator_module, "CHUNK", 5)
         judge = evaluator(data, eval__exclude_seen=exclude)
@@ -136,19 +115,11 @@ def test_full_ranking_equals_counting_by_hand(seed, split, exclude):
     events, expected = data.dataset.events.to_pylist(), []
     for position, event in enumerate(events):
         if event["part"] == TEST:
-            earlier = (
-                [other for other in events if other["part"] < TEST]
-                if split == "random"
-                else events[:position]
-            )
-            seen = (
-                {other["item"] for other in earlier if other["user"] == event["user"]} if exclude else set()
-            )
+            earlier = [other for other in events if other["part"] < TEST] if split == "random" else events[:position]
+            seen = {other["item"] for other in earlier if other["user"] == event["user"]} if exclude else set()
             row = table[event["user"]]
             rank = sum(row[item] >= row[event["item"]] for item in range(len(row)) if item not in seen)
-            expected.append(
-                (data.schema.users["user"][event["user"]].as_py(), ids(data, [event["item"]]), int(rank))
-            )
+            expected.append((data.schema.users["user"][event["user"]].as_py(), ids(data, [event["item"]]), int(rank)))
     assert sorted((row["user"], row["target"], row["rank"]) for row in result) == sorted(expected)
 
 
@@ -180,9 +151,7 @@ def test_a_model_that_needs_the_user_gives_a_cold_one_popularity():
 
 def test_only_the_most_popular_items_compete():
     data = module(histories("AAABBCVW", "EEFB", "EEFC"))
-    ranks = evaluate(data, by_id(data, F=9, A=2, B=1), eval__top_items=3, eval__exclude_seen=False).outcome[
-        "rank"
-    ]
+    ranks = evaluate(data, by_id(data, F=9, A=2, B=1), eval__top_items=3, eval__exclude_seen=False).outcome["rank"]
     assert ranks.tolist() == [math.inf, 2, math.inf]
 
 
@@ -197,15 +166,11 @@ def test_sampled_candidates_depend_on_the_data_and_eval_seed_alone(sampler):
     assert not torch.equal(draw(), draw(eval__seed=1))
 
 
-@given(
-    seed=st.integers(0, 10**6), count=st.integers(1, 45), sampler=st.sampled_from(["uniform", "popularity"])
-)
+@given(seed=st.integers(0, 10**6), count=st.integers(1, 45), sampler=st.sampled_from(["uniform", "popularity"]))
 def test_sampled_candidates_are_distinct_unseen_and_as_many_as_there_are(seed, count, sampler):
     data = random_data(seed, users=10)
     cases = evaluator(data, eval__mode="sampled", eval__negatives=count, eval__sampler=sampler).cases
-    pool = {
-        item for item, events in enumerate(data.train.support.popularity) if events or sampler == "uniform"
-    }
+    pool = {item for item, events in enumerate(data.train.support.popularity) if events or sampler == "uniform"}
     for row, (listed, target) in enumerate(
         zip(cases.candidates.items.tolist(), cases.targets.values.tolist(), strict=True)
     ):
@@ -217,9 +182,7 @@ def test_sampled_candidates_are_distinct_unseen_and_as_many_as_there_are(seed, c
 
 def test_popularity_weighted_candidates_follow_the_counts():
     data = module(histories(*["PQR"] * 2000, *["A"] * 300, *["B"] * 100))
-    items = evaluator(
-        data, eval__mode="sampled", eval__negatives=1, eval__sampler="popularity"
-    ).cases.candidates.items
+    items = evaluator(data, eval__mode="sampled", eval__negatives=1, eval__sampler="popularity").cases.candidates.items
     assert ids(data, items.flatten()).count("A") / 2000 == pytest.approx(0.75, abs=0.03)
 
 

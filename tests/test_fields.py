@@ -73,9 +73,7 @@ def test_a_scaled_field_is_one_vector_times_its_number():
 @pytest.mark.parametrize("zone", ["AAA-14", "BBB+11"])
 def test_hour_and_weekday_are_in_utc(zone, tmp_path):
     path = tmp_path / f"{zone}.csv"
-    path.write_text(
-        "user,item,time\nu,A,1969-12-31 23:30\nu,B,2024-01-15 00:10\nu,C,2024-01-21T22:00+02:00\n"
-    )
+    path.write_text("user,item,time\nu,A,1969-12-31 23:30\nu,B,2024-01-15 00:10\nu,C,2024-01-21T22:00+02:00\n")
     settings = settings_with(data__path=str(path), data__fields={"time": ["hour", "weekday"]})
     try:
         with pytest.MonkeyPatch.context() as patch:

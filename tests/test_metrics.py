@@ -78,9 +78,7 @@ def test_ranking_metrics_equal_scikit_learn(seed, k):
     }
     assert {name: found[name] for name in expected} == pytest.approx(expected)
     pooled = computed(RankMetrics([k], pooled=True), batch)
-    assert pooled[f"pooled_recall@{k}"] == pytest.approx(
-        reference.recall_score(relevant, listed, average="micro")
-    )
+    assert pooled[f"pooled_recall@{k}"] == pytest.approx(reference.recall_score(relevant, listed, average="micro"))
     assert pooled[f"pooled_precision@{k}"] == pytest.approx(
         reference.precision_score(relevant, listed, average="micro")
     )
@@ -100,23 +98,15 @@ def test_list_metrics_equal_their_definitions(seed):
         "coverage@3": (exposure > 0).mean(),
         "popularity@3": np.log1p(popularity[np.concatenate(rows)]).mean(),
         "gini@3": np.abs(exposure[:, None] - exposure).sum() / (2 * 15 * exposure.sum()),
-        "diversity@3": np.mean(
-            [np.mean([distances[pair] for pair in itertools.combinations(row, 2)]) for row in rows]
-        ),
+        "diversity@3": np.mean([np.mean([distances[pair] for pair in itertools.combinations(row, 2)]) for row in rows]),
     }
     for likeness in (vectors, sparse.csr_array(vectors)):
         batches = [(part,) for part in torch.tensor(lists).split(2)]
-        assert computed(ListMetrics([3], torch.tensor(popularity), likeness), *batches) == pytest.approx(
-            expected
-        )
+        assert computed(ListMetrics([3], torch.tensor(popularity), likeness), *batches) == pytest.approx(expected)
 
 
 def clicks(scores, labels, users=None):
-    return (
-        torch.tensor(scores),
-        torch.tensor(labels),
-        torch.tensor(users if users is not None else [0] * len(labels)),
-    )
+    return (torch.tensor(scores), torch.tensor(labels), torch.tensor(users if users is not None else [0] * len(labels)))
 
 
 def test_auc_is_over_all_batches_together():
@@ -131,11 +121,7 @@ def test_auc_is_exact_for_large_logits_and_for_logits_that_look_like_probabiliti
 @given(seed=seeds)
 def test_click_and_rating_metrics_equal_scikit_learn(seed):
     random = np.random.default_rng(seed)
-    logits, labels, users = (
-        random.integers(-4, 5, 80) / 2,
-        random.integers(2, size=80),
-        random.integers(9, size=80),
-    )
+    logits, labels, users = (random.integers(-4, 5, 80) / 2, random.integers(2, size=80), random.integers(9, size=80))
     both = [user for user in range(1, 9) if len(set(labels[users == user])) == 2]
     by_user = [reference.roc_auc_score(labels[users == user], logits[users == user]) for user in both]
     assert computed(ClickMetrics(), clicks(logits, labels, users)) == pytest.approx(
@@ -146,8 +132,5 @@ def test_click_and_rating_metrics_equal_scikit_learn(seed):
         }
     )
     assert computed(RatingMetrics(), (torch.tensor(logits), torch.tensor(users))) == pytest.approx(
-        {
-            "rmse": reference.root_mean_squared_error(users, logits),
-            "mae": reference.mean_absolute_error(users, logits),
-        }
+        {"rmse": reference.root_mean_squared_error(users, logits), "mae": reference.mean_absolute_error(users, logits)}
     )

@@ -69,9 +69,7 @@ def test_itemcf_prunes_the_history_items_neighbours_and_normalises_by_their_maxi
     model = fitted("itemcf", data, neighbours=1)
     assert scores(model, data, "A") == pytest.approx({"A": 0, "B": 3 / 12**0.5, "C": 0})
     assert scores(model, data, "BC") == pytest.approx({"A": 3 / 12**0.5 + 0.5, "B": 0, "C": 0})
-    assert scores(fitted("itemcf", data, normalise=True), data, "A") == pytest.approx(
-        {"A": 0, "B": 1, "C": 3**-0.5}
-    )
+    assert scores(fitted("itemcf", data, normalise=True), data, "A") == pytest.approx({"A": 0, "B": 1, "C": 3**-0.5})
 
 
 def test_usercf_adds_the_nearest_users_and_discounts_popular_items():
@@ -107,10 +105,7 @@ def test_mf_beats_biases_alone_on_a_rank_2_matrix():
     user, item = (random.random(truth.shape) < 0.6).nonzero()
     log = make_log(user=user.astype(str), item=item.astype(str), rating=truth[user, item].astype(np.float32))
     data = module(log, data__split__name="random")
-    model, judge = (
-        trained("mf", data, 60, dim=4, lr=0.03, batch_size=128),
-        evaluator(data, eval__mode="rating"),
-    )
+    model, judge = (trained("mf", data, 60, dim=4, lr=0.03, batch_size=128), evaluator(data, eval__mode="rating"))
     whole = judge.evaluate(Scorer("mf", model, data.train.support)).metrics["rmse"]
     model.users.weight.data.zero_()
     assert whole < 0.3 * judge.evaluate(Scorer("mf", model, data.train.support)).metrics["rmse"]
@@ -182,9 +177,7 @@ def test_sasrec_reads_order_and_only_its_length():
     data = all_training(histories("ABCD"))
     model = randomised(fitted("sasrec", data, blocks=1, length=3))
     assert (
-        scores(model, data, "DABC")
-        == scores(model, data, "ABC")
-        != pytest.approx(scores(model, data, "BAC"), abs=1e-3)
+        scores(model, data, "DABC") == scores(model, data, "ABC") != pytest.approx(scores(model, data, "BAC"), abs=1e-3)
     )
 
 
@@ -223,9 +216,7 @@ def test_a_lane_gives_each_session_the_scores_that_it_gets_alone(inputs):
         found = model.advance(batch) @ model.item_vectors().T
         for row, lane in enumerate(batch.lane.tolist()):
             so_far[lane] = ("" if batch.is_start[row] else so_far[lane]) + "ABCD"[batch.clicked[row]]
-            assert found[row].tolist() == pytest.approx(
-                list(scores(model, data, so_far[lane]).values()), abs=1e-5
-            )
+            assert found[row].tolist() == pytest.approx(list(scores(model, data, so_far[lane]).values()), abs=1e-5)
             checked += 1
     assert checked == sum(len(items) - 1 for items in sessions)
 
@@ -243,22 +234,16 @@ def test_gru4rec_ranks_each_target_against_the_other_lanes_and_the_extras(loss):
     else:
         table = {"bpr": table, "bpr_max": elu(table, 0.5)}.get(loss, table.tanh())
         pair = table.diagonal(), table[~torch.eye(3, 7, dtype=torch.bool)].view(3, 6)
-        expected = (
-            losses.bpr_max(*pair, 1.0) if loss == "bpr_max" else losses.SAMPLED_LOSSES[loss](*pair)
-        ).mean()
+        expected = (losses.bpr_max(*pair, 1.0) if loss == "bpr_max" else losses.SAMPLED_LOSSES[loss](*pair)).mean()
     assert_close(model.lane_loss(batch), expected)
 
 
 def test_deepfm_is_an_fm_plus_an_mlp_on_one_table():
-    data = all_training(
-        histories("AB", "BC", side={"items": {"item": list("ABC"), "category": [["x"], ["y"], ["x"]]}})
-    )
+    data = all_training(histories("AB", "BC", side={"items": {"item": list("ABC"), "category": [["x"], ["y"], ["x"]]}}))
     model = randomised(fitted("deepfm", data))
     codes = model.rows(request(data), number(data, "A")[None])[0]
     fields, table = model.embeddings(codes)[0], model.embeddings.table.weight
-    machine = (
-        model.linear(codes).sum() + fields[0] @ fields[1] + fields[0] @ fields[2] + fields[1] @ fields[2]
-    )
+    machine = model.linear(codes).sum() + fields[0] @ fields[1] + fields[0] @ fields[2] + fields[1] @ fields[2]
     assert torch.autograd.grad(model.logit(codes) - machine, table, retain_graph=True)[0].abs().max() > 0.01
     model.head.weight.data.zero_()
     assert_close(model.logit(codes), machine + model.head.bias)
@@ -269,9 +254,7 @@ def test_a_huge_numeric_field_does_not_drown_a_category():
     random = np.random.default_rng(0)
     label = random.integers(2, size=600)
     log = make_log(label=label)
-    log.context = pa.table(
-        {"stamp": 1.6e18 + random.random(600) * 1e15, "kind": np.array(["no", "yes"])[label]}
-    )
+    log.context = pa.table({"stamp": 1.6e18 + random.random(600) * 1e15, "kind": np.array(["no", "yes"])[label]})
     data = module(log)
     settings = settings_with(
         model={"name": "deepfm", "batch_size": 64}, trainer__max_epochs=5, trainer__progress_bar=False
@@ -299,16 +282,9 @@ def test_a_cfkg_step_on_item_triples_alone_moves_user_item_scores():
     data = related_data()
     model = randomised(fitted("cfkg", data, margin=100))
     before, batch = scores(model, data), first_batch(model, data)
-    user, buy, item = (
-        model.entities()[model.first_user + 1],
-        model.relations()[model.buy],
-        model.entities()[0],
-    )
+    user, buy, item = (model.entities()[model.first_user + 1], model.relations()[model.buy], model.entities()[0])
     assert before["A"] == pytest.approx(-(user + buy - item).square().sum().item(), rel=1e-5)
-    assert set(batch.head[batch.relation == model.buy].tolist()) == {
-        model.first_user + 1,
-        model.first_user + 2,
-    }
+    assert set(batch.head[batch.relation == model.buy].tolist()) == {model.first_user + 1, model.first_user + 2}
     model.loss(batch.select(batch.relation < model.buy)).backward()
     model.stage_optimizer.step()
     assert abs(scores(model, data)["C"] - before["C"]) > 1e-3
@@ -332,13 +308,7 @@ def chorus_weights(model, data, history, days, at):
     found, plain = scores(model, data, history, days, at), scores(model, data)
     taste = model.users()[1] * (1 if model.gmf is None else model.gmf)
     weights = {}
-    for item, relation in {
-        "C": "complement",
-        "S": "substitute",
-        "O": "other",
-        "U": "other",
-        "A": "other",
-    }.items():
+    for item, relation in {"C": "complement", "S": "substitute", "O": "other", "U": "other", "A": "other"}.items():
         moved = model.items(number(data, item))[0] + model.relations()[model.relation_names.index(relation)]
         weights[item] = (found[item] - plain[item]) / (taste @ moved).item()
     return weights
@@ -372,14 +342,8 @@ def test_chorus_pretrains_reversed_triples_and_then_slows_them_down():
         "OA",
         "SA",
     ]
-    rates = {
-        id(p): group["lr"] for group in model.enter(model.stages()[1]).param_groups for p in group["params"]
-    }
-    assert (
-        rates[id(model.items())]
-        == rates[id(model.relations())]
-        == pytest.approx(0.1 * rates[id(model.users())])
-    )
+    rates = {id(p): group["lr"] for group in model.enter(model.stages()[1]).param_groups for p in group["params"]}
+    assert rates[id(model.items())] == rates[id(model.relations())] == pytest.approx(0.1 * rates[id(model.users())])
 
 
 def test_chorus_without_relations_skips_transe_for_free_vectors():
@@ -398,8 +362,6 @@ def test_averaging_keeps_a_moving_average_of_the_epochs_and_leaves_training_alon
     expected = 0.6 * (first + second) / 2 + 0.4 * third
     assert_close(trained("bpr", data, 3, averaging=0.6).items(), expected)
     merits = iter([0.1, 0.2, 0.3, 0.0])
-    settings = settings_with(
-        model={"name": "bpr", "averaging": 0.6}, trainer__patience=1, trainer__progress_bar=False
-    )
+    settings = settings_with(model={"name": "bpr", "averaging": 0.6}, trainer__patience=1, trainer__progress_bar=False)
     best = Fit(settings, data, Placement(False), lambda model: (next(merits), {"any": 0})).run()
     assert_close(best.items(), expected)

@@ -38,9 +38,7 @@ def seeded():
 def assert_same_function(fast, plain, inputs, **tolerance):
     assert_close(fast, plain, **tolerance)
     weights = torch.rand_like(plain)
-    assert_close(
-        torch.autograd.grad(fast, inputs, weights), torch.autograd.grad(plain, inputs, weights), **tolerance
-    )
+    assert_close(torch.autograd.grad(fast, inputs, weights), torch.autograd.grad(plain, inputs, weights), **tolerance)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
@@ -98,16 +96,12 @@ def test_an_absent_negative_changes_nothing_and_none_at_all_is_no_nan(loss):
 def test_softmax_weighted_bpr(loss):
     positive, negative = torch.randn(5), torch.randn(5, 1)
     assert_close(loss(positive, negative), losses.bpr(positive, negative))
-    assert_close(
-        loss(positive, torch.cat([negative, torch.full((5, 1), -1000.0)], 1)), loss(positive, negative)
-    )
+    assert_close(loss(positive, torch.cat([negative, torch.full((5, 1), -1000.0)], 1)), loss(positive, negative))
 
 
 def test_bpr_ignores_a_constant_added_to_a_users_scores():
     positive, negative, constant = torch.randn(5), torch.randn(5, 3), torch.randn(5)
-    assert_close(
-        losses.bpr(positive + constant, negative + constant[:, None]), losses.bpr(positive, negative)
-    )
+    assert_close(losses.bpr(positive + constant, negative + constant[:, None]), losses.bpr(positive, negative))
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])
@@ -166,9 +160,7 @@ def test_row_adagrad_moves_only_touched_rows_momentum_included(is_sparse):
 
 @pytest.mark.parametrize("name", ["sgd", "adam", "adamw", "adagrad", "adadelta", "rprop", "row_adagrad"])
 def test_weight_decay_spares_biases_and_groups_have_their_own_rates(name):
-    model = torch.nn.ModuleDict(
-        {"table": Table(3, 2, 1), "item_bias": Table(3, 1, 1), "head": torch.nn.Linear(2, 2)}
-    )
+    model = torch.nn.ModuleDict({"table": Table(3, 2, 1), "item_bias": Table(3, 1, 1), "head": torch.nn.Linear(2, 2)})
     model["still"] = Table(3, 2, 1)
     before = {key: value.clone() for key, value in model.state_dict().items()}
     options = OptimizerOptions(optimizer=name, lr=0.1, l2=0.5, lr_scale={"still": 0})
@@ -223,18 +215,14 @@ def test_translation_loss():
     entities, relations = Table(6, 3, 1), Table(2, 3, 1)
     head, tail, false_head, false_tail = torch.randint(6, (4, 9))
     relation = torch.randint(2, (9,))
-    batch = TripleBatch(
-        head=head, relation=relation, target=tail, false_head=false_head, false_tail=false_tail
-    )
+    batch = TripleBatch(head=head, relation=relation, target=tail, false_head=false_head, false_tail=false_tail)
 
     def distance(h, t):
         return (entities(h) + relations(relation) - entities(t)).square().sum(1)
 
     false = torch.cat([distance(false_head, tail), distance(head, false_tail)])
     plain = (2 + distance(head, tail).repeat(2) - false).relu().mean()
-    assert_same_function(
-        translation_loss(entities, relations, batch, 2), plain, [entities.weight, relations.weight]
-    )
+    assert_same_function(translation_loss(entities, relations, batch, 2), plain, [entities.weight, relations.weight])
 
 
 @pytest.mark.parametrize("density", [0.6, 0.004])
@@ -264,9 +252,7 @@ def test_relation_index_finds_what_a_loop_finds(latest_only, whole_catalogue):
             for relation in (kind for kind in range(3) if (item, kind, candidate) in known):
                 entry = (row, row * items.shape[1] + column, candidate, relation)
                 expected[entry, latest_only or event] = (*entry, int((query.time[row] - time) // DAY))
-    found = torch.stack(
-        [links.request, links.cell, links.item, links.relation, (links.age * 100).round().long()], 1
-    )
+    found = torch.stack([links.request, links.cell, links.item, links.relation, (links.age * 100).round().long()], 1)
     assert expected and sorted(map(tuple, found.tolist())) == sorted(expected.values())
 
 

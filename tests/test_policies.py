@@ -123,9 +123,7 @@ def test_the_target_takes_the_online_networks_choice_at_the_target_networks_valu
     online, target = (net(batch.next_state, batch.next_candidates) for net in (model.network, *model.target))
     assert (online.argmax(1) != target.argmax(1))[batch.continues].any() and not batch.continues.all()
     expected = [
-        batch.clicks[row, 0]
-        + 0.25 * batch.activeness[row]
-        + 0.5 * target[row, online[row].argmax()] * goes_on
+        batch.clicks[row, 0] + 0.25 * batch.activeness[row] + 0.5 * target[row, online[row].argmax()] * goes_on
         for row, goes_on in enumerate(batch.continues)
     ]
     assert_close(model.targets(batch)[:, 0], torch.stack(expected))
@@ -158,9 +156,7 @@ def test_activeness_decays_rises_at_each_return_and_stops_at_one():
         expected.append(0.5)
         if who in latest:
             seconds = int(time[row] - time[latest[who]]) / SECOND
-            expected[row] = min(
-                expected[latest[who]] * math.exp(-1.2e-5 * seconds) + 0.32 * (seconds >= 1800), 1
-            )
+            expected[row] = min(expected[latest[who]] * math.exp(-1.2e-5 * seconds) + 0.32 * (seconds >= 1800), 1)
             following[latest[who]] = row
         latest[who] = row
     assert 0 < expected.count(1) < 250
@@ -215,9 +211,7 @@ def test_each_shown_item_is_credited_to_the_network_that_ranked_it_first(data):
     model, candidates = fitted("drn", data, alpha=5.0, sharpness=50.0), torch.arange(5).expand(40, -1)
     with model.online(0):
         slate, state = model.act(strangers(40), candidates, 1), model.network.observe(strangers(1))
-        own, tried = (
-            int(net(state, candidates[:1]).argmax()) for net in (model.network, model.episode.explorer)
-        )
+        own, tried = (int(net(state, candidates[:1]).argmax()) for net in (model.network, model.episode.explorer))
     assert own != tried
     assert set(zip(slate.source.flatten().tolist(), slate.items.flatten().tolist(), strict=True)) == {
         (EXPLOITED, own),
@@ -225,9 +219,7 @@ def test_each_shown_item_is_credited_to_the_network_that_ranked_it_first(data):
     }
 
 
-@pytest.mark.parametrize(
-    ("clicks", "step"), [([0, 1, 1], 0.05), ([1, 0, 0], 0), ([1, 1, 0], 0), ([0, 0, 1], 0)]
-)
+@pytest.mark.parametrize(("clicks", "step"), [([0, 1, 1], 0.05), ([1, 0, 0], 0), ([1, 1, 0], 0), ([0, 0, 1], 0)])
 def test_a_minor_update_steps_towards_the_explorer_only_when_it_wins(data, clicks, step):
     model = fitted("drn", data, major_steps=0, alpha=0.1, eta=0.05)
     with model.online(0):
@@ -259,16 +251,8 @@ def test_major_updates_come_hourly_and_copy_to_the_target_on_schedule(data):
 def test_only_a_far_sighted_agent_passes_over_the_item_that_drives_users_away(gamma, beta, taken):
     """A is clicked 9 times in 10, and the user never returns. B is clicked 6 times, and they stay."""
     data = all_training(histories("AB", label=[1, 0], time=[0, 1]))
-    options = {
-        "gone_hours": 3,
-        "major_steps": 4,
-        "online_batch_size": 128,
-        "target_every": 4,
-        "online_lr": 0.01,
-    }
-    model = fitted(
-        "drn", data, gamma=gamma, beta=beta, dim=4, hidden=8, length=1, next_candidates=2, **options
-    )
+    options = {"gone_hours": 3, "major_steps": 4, "online_batch_size": 128, "target_every": 4, "online_lr": 0.01}
+    model = fitted("drn", data, gamma=gamma, beta=beta, dim=4, hidden=8, length=1, next_candidates=2, **options)
     owners, candidates, luck = torch.arange(100), torch.arange(2).expand(100, -1), seeded()
     with model.online(0):
         for hour in range(20):
@@ -299,9 +283,7 @@ def test_linucb_is_one_ridge_regression_on_shared_and_per_item_features(data, hy
     inverse = (rows.T @ rows + 2 * torch.eye(rows.shape[1])).inverse()
     candidates = torch.arange(5).expand(10, -1)
     asked = design(query, candidates)
-    mean = (asked @ inverse @ rows.T @ torch.cat([train.positive, told.clicks.flatten()]).double()).view(
-        10, 5
-    )
+    mean = (asked @ inverse @ rows.T @ torch.cat([train.positive, told.clicks.flatten()]).double()).view(10, 5)
     error = (asked @ inverse * asked).sum(1).sqrt().view(10, 5)
     with model.online(0):
         model.learn(told)
@@ -327,9 +309,7 @@ def test_a_policy_learns_only_from_what_was_shown_and_is_restored_after_an_episo
     for unshown in (3, 4):
         with model.online(0):
             for hour in range(3):
-                model.learn(
-                    feedback([0], hour * HOUR, [0, 1], [1, 0], candidates=torch.tensor([[0, 1, unshown]]))
-                )
+                model.learn(feedback([0], hour * HOUR, [0, 1], [1, 0], candidates=torch.tensor([[0, 1, unshown]])))
             learned.append(model.score(strangers(1)))
     assert torch.equal(*learned) and not torch.equal(learned[0], before)
     assert torch.equal(model.score(strangers(1)), before)
@@ -419,10 +399,7 @@ def test_the_intervals_are_wilsons_and_students():
 def test_the_interval_covers_the_truth_19_times_in_20_under_uneven_weights():
     heavy, luck = torch.rand(2, 400, 500, generator=seeded())
     # A tenth of the rows carry half the weight, and are clicked more.
-    clicks, importance = (
-        (luck < torch.where(heavy < 0.1, 0.5, 0.02)).float(),
-        torch.where(heavy < 0.1, 9.0, 1.0),
-    )
+    clicks, importance = ((luck < torch.where(heavy < 0.1, 0.5, 0.02)).float(), torch.where(heavy < 0.1, 9.0, 1.0))
     found = [weighted_rate("r", *sample) for sample in zip(clicks, importance, strict=True)]
     assert 0.92 < np.mean([one["r_low"] < 0.26 < one["r_high"] for one in found]) < 0.98
 
@@ -458,9 +435,7 @@ def test_reranking_orders_only_what_was_shown_and_scores_before_it_learns():
     rows = ["xA1", "xB0", "xC1", "xD1", "uA0", "uB1", "vA1", "uC0", "vD0", "wA0", "uD1", "uA1", "uB0"]
     user, item, label = zip(*rows, strict=True)
     time = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 100, 101, 102]) * MINUTE
-    data = module(
-        make_log(user=user, item=item, label=map(int, label), time=time, part=[0, 0, 0, 1] + [2] * 9)
-    )
+    data = module(make_log(user=user, item=item, label=map(int, label), time=time, part=[0, 0, 0, 1] + [2] * 9))
     evaluator = policy_evaluator(data, method="rerank", update_every=1)
     policy, evaluation = run_scripted(evaluator, lambda _, items: items)
     table = evaluator.table(evaluation).to_pydict()
@@ -472,10 +447,7 @@ def test_reranking_orders_only_what_was_shown_and_scores_before_it_learns():
     ]
     assert evaluation.metrics["precision@1"] == pytest.approx(1 / 3)
     heard = [
-        (
-            int(query.time) // MINUTE,
-            [int(t) // MINUTE for told in policy.told[:count] for t in told.query.time],
-        )
+        (int(query.time) // MINUTE, [int(t) // MINUTE for told in policy.told[:count] for t in told.query.time])
         for query, count in policy.asked
     ]
     assert heard == [(4, []), (6, [4, 5]), (100, [4, 5, 6, 7, 8, 9])]
@@ -490,12 +462,7 @@ def test_reranking_orders_only_what_was_shown_and_scores_before_it_learns():
 def impressions(tmp_path_factory):
     random, path = np.random.default_rng(0), tmp_path_factory.mktemp("impressions") / "log.csv"
     user, item = np.arange(600) // 5 % 30, random.integers(8, size=600)
-    columns = {
-        "user": user,
-        "item": item,
-        "timestamp": 1_700_000_000 + 600 * np.arange(600),
-        "propensity": 1 / 8,
-    }
+    columns = {"user": user, "item": item, "timestamp": 1_700_000_000 + 600 * np.arange(600), "propensity": 1 / 8}
     pd.DataFrame(columns | {"label": 1 * (random.random(600) < 0.1 + item / 10)}).to_csv(path, index=False)
     return ["data=file", f"data.path={path}", "eval=policy", "logger=csv", "trainer.gpus=0"]
 
@@ -505,9 +472,7 @@ def test_a_simulated_run_is_labelled_saved_and_repeatable(command, impressions):
     printed = command(*run, "run_dir=run")
     command(*run, "run_dir=blind", "test=false")
     result, blind = read_result("run"), read_result("blind")
-    assert "figures are simulated" in printed and all(
-        name.startswith("simulated_") for name in result["test"]
-    )
+    assert "figures are simulated" in printed and all(name.startswith("simulated_") for name in result["test"])
     assert blind["test"] == {} and blind["valid"] == result["valid"] != result["test"]
     assert result["history"] and result["counts"]["test_cases"] == 30
     clicks = pd.read_parquet("run/cases.parquet")["simulated_clicks"]
@@ -532,10 +497,7 @@ def test_tuning_chooses_on_validation_worlds(command, impressions):
     options = ["model=greedy", *impressions, "eval.policy.method=simulator", *SMALL_WORLD]
     printed = command("tune", *options, "trials=2", "seeds=0", "sweep_dir=study")
     command("train", *options, "tuned=study/tuned", "run_dir=run")
-    assert (
-        f"2 trials, validation simulated_reward {read_result('run')['valid']['simulated_reward']:.4f}"
-        in printed
-    )
+    assert f"2 trials, validation simulated_reward {read_result('run')['valid']['simulated_reward']:.4f}" in printed
 
 
 @pytest.mark.parametrize(

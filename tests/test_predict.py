@@ -57,9 +57,7 @@ def test_a_few_rows_keep_the_kinds_that_their_columns_had_in_training(run, click
     rows = clicks[(clicks["via"] == "7") & (clicks["tags"] == "b")]
     rows.to_csv("rows.csv", index=False)
     printed = pd.read_csv(io.StringIO(command("predict", run.folder, "rows.csv")))
-    np.testing.assert_allclose(
-        printed["prediction"], run.predict(clicks)["prediction"][rows.index], atol=1e-6
-    )
+    np.testing.assert_allclose(printed["prediction"], run.predict(clicks)["prediction"][rows.index], atol=1e-6)
     rows.rename(columns={"sku": "what"}).to_csv("other.csv", index=False)
     assert "no item column" in command("predict", run.folder, "other.csv", fails=True)
     command("predict", run.folder, "other.csv", "data.columns.item=what", "--out", "out.parquet")
@@ -93,9 +91,7 @@ def test_bad_rows_are_refused_by_name(run, clicks, change, message):
 
 def test_a_rating_model_gives_ratings_and_a_ranker_is_refused(clicks, tmp_path):
     ratings = clicks.drop(columns="click").assign(stars=4 + clicks["click"])
-    assert (
-        train(tmp_path, "mf", ratings).predict(clicks[["customer", "sku"]])["prediction"].between(4, 5).all()
-    )
+    assert train(tmp_path, "mf", ratings).predict(clicks[["customer", "sku"]])["prediction"].between(4, 5).all()
     with pytest.raises(UserError, match="pop ranks items.*recsys recommend"):
         train(tmp_path, "pop", ratings).predict(clicks)
 

@@ -97,9 +97,7 @@ def test_the_core_is_the_largest_set_that_meets_both_bounds(seed, users, items):
     for _ in range(len(rows)):
         by_user, by_item = (Counter(pair[side] for _, pair in rows) for side in (0, 1))
         rows = [(row, (u, i)) for row, (u, i) in rows if by_user[u] >= users and by_item[i] >= items]
-    assert sorted(filtered(log, min_user_events=users, min_item_events=items)["row"]) == [
-        row for row, _ in rows
-    ]
+    assert sorted(filtered(log, min_user_events=users, min_item_events=items)["row"]) == [row for row, _ in rows]
 
 
 @pytest.mark.parametrize(
@@ -128,9 +126,7 @@ def test_leave_one_out_leaves_short_and_anonymous_histories_in_training():
 
 def test_defaults_follow_the_columns():
     def chosen(**columns):
-        data = module(
-            make_log(user="u" * 40, item="AB" * 20, time=[day * DAY for day in range(40)], **columns)
-        )
+        data = module(make_log(user="u" * 40, item="AB" * 20, time=[day * DAY for day in range(40)], **columns))
         protocol = evaluator(data).protocol.record
         return protocol["split"]["name"], protocol["history"], protocol["eval"]
 
@@ -155,9 +151,7 @@ def test_splitters_keep_their_promises(seed, name):
     log = random_log(seed)
     dataset = module(log, data__split={"name": name}).dataset
     events = dataset.events.to_pandas()
-    assert (
-        len(events) + dataset.facts["dropped_test_events"] == 200 and events["time"].is_monotonic_increasing
-    )
+    assert len(events) + dataset.facts["dropped_test_events"] == 200 and events["time"].is_monotonic_increasing
     sizes, by_owner = events["part"].value_counts(), events.groupby("owner")["part"]
     if name == "leave_one_out":
         for _, own in by_owner:

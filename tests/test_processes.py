@@ -79,9 +79,7 @@ def held(in_tmp):
     return run
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name
-)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 def test_a_signalled_run_resumes_to_the_unbroken_runs_figures(held, command, number):
     process = held()
     assert "Another run is working" in command("train", "resume=run", fails=True)
@@ -152,9 +150,7 @@ def test_every_trainable_model_keeps_its_ranks_in_step(in_tmp):
     names = [name for name in builtin_models() if model_class(name).recipe]
     shared = os.environ | free_port() | {"WORLD_SIZE": "2"}
     ranks = [
-        subprocess.Popen(
-            [sys.executable, "-c", EVERY_MODEL, *names], env=shared | {"RANK": rank, "LOCAL_RANK": rank}
-        )
+        subprocess.Popen([sys.executable, "-c", EVERY_MODEL, *names], env=shared | {"RANK": rank, "LOCAL_RANK": rank})
         for rank in "01"
     ]
     assert [rank.wait(240) for rank in ranks] == [0, 0]
@@ -167,8 +163,7 @@ def test_two_machines_train_what_one_process_trains(command):
     arguments = ["model=chorus", *DEMO, "trainer.max_epochs=2", "trainer.precision=float32"]
     address = free_port()
     nodes = [
-        start(*arguments, "trainer.num_nodes=2", "run_dir=run", env=address | {"NODE_RANK": node})
-        for node in "01"
+        start(*arguments, "trainer.num_nodes=2", "run_dir=run", env=address | {"NODE_RANK": node}) for node in "01"
     ]
     command("train", *arguments, "run_dir=alone")
     for node in nodes:
@@ -213,9 +208,7 @@ def test_a_sweep_fans_out_through_hydras_launchers_onto_one_empty_cache(in_tmp, 
 
 
 def test_the_wheel_carries_its_configuration(in_tmp):
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", in_tmp], cwd=ROOT, check=True
-    )
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", in_tmp], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(in_tmp.glob("*.whl"))) as wheel:
         wheel.extractall("site")
     script = "import recsys; assert 'site' in recsys.__file__; import recsys.__main__"

@@ -28,9 +28,7 @@ def test_a_run_leaves_its_folder_and_says_what_it_did(command, shop):
     assert [path.name for path in Path().iterdir()] == ["run"]
     assert result["counts"] | {"users": 60, "items": 20, "events": 480, "test_cases": 60} == result["counts"]
     assert result["test"]["hr@10"] == (cases["rank"] <= 10).mean()
-    assert result["test"]["ndcg@5"] == pytest.approx(
-        ((cases["rank"] <= 5) / np.log2(cases["rank"] + 1)).mean()
-    )
+    assert result["test"]["ndcg@5"] == pytest.approx(((cases["rank"] <= 5) / np.log2(cases["rank"] + 1)).mean())
     assert {"prepare", "train", "evaluate"} <= result["seconds"].keys()
     curve = pd.read_csv("run/logs/metrics.csv")["valid/ndcg@10"].dropna().tolist()
     assert curve == pytest.approx([entry["valid"]["ndcg@10"] for entry in result["history"]])
@@ -72,11 +70,7 @@ def test_refitting(command, shop):
     for refit, events in (("false", 360), ("true", 420), ("all", 480)):
         command("train", "model=pop", *shop, f"refit={refit}", f"run_dir=refit-{refit}")
         assert recsys.load(f"refit-{refit}").saved.model.counts.sum() == events
-    assert (
-        read_result("refit-all")["test"]
-        == read_result("refit-false")["test"]
-        != read_result("refit-true")["test"]
-    )
+    assert read_result("refit-all")["test"] == read_result("refit-false")["test"] != read_result("refit-true")["test"]
     assert json.loads(command("evaluate", "refit-true"))["test"] == read_result("refit-true")["test"]
     assert "refit=all" in command("evaluate", "refit-all", fails=True)
 
@@ -86,9 +80,7 @@ def test_a_refit_replays_each_stages_chosen_epochs_and_rates_from_fresh_weights(
 
     def record(fit, *_):
         original(fit)
-        epochs.append(
-            (fit.plans is not None, fit.stage.name, fit.optimizer.param_groups[0]["lr"], len(fit.data.train))
-        )
+        epochs.append((fit.plans is not None, fit.stage.name, fit.optimizer.param_groups[0]["lr"], len(fit.data.train)))
 
     original = recsys.training.fit.Fit.on_train_epoch_start
     monkeypatch.setattr(recsys.training.fit.Fit, "on_train_epoch_start", record)
@@ -96,9 +88,7 @@ def test_a_refit_replays_each_stages_chosen_epochs_and_rates_from_fresh_weights(
     history = recsys.train("neumf", overrides=[*shop, *options]).result["history"]
     for stage in ("gmf", "mlp", "main"):
         best = 1 + np.argmax([entry["valid"]["ndcg@10"] for entry in history if entry["stage"] == stage])
-        first, again = (
-            [rate for *key, rate, _ in epochs if key == [refit, stage]] for refit in (False, True)
-        )
+        first, again = ([rate for *key, rate, _ in epochs if key == [refit, stage]] for refit in (False, True))
         assert again == first[:best] and first[-1] < first[0]
     assert {(refit, events) for refit, _, _, events in epochs} == {(False, 360), (True, 420)}
 
@@ -122,13 +112,7 @@ def test_a_stop_and_a_resume_give_the_unbroken_runs_weights(in_tmp, monkeypatch,
         "bpr": ["model.large_table_rows=1", "model.averaging=0.7"],
         "deepfm": ["model.batch_norm=true"],
     }
-    options = [
-        "logger=csv",
-        "trainer.max_epochs=4",
-        "trainer.gpus=0",
-        "data.filter.latest_fraction=0.1",
-        "refit=true",
-    ]
+    options = ["logger=csv", "trainer.max_epochs=4", "trainer.gpus=0", "data.filter.latest_fraction=0.1", "refit=true"]
     options += extra.get(model, [])
     recsys.train(model, "demo", [*options, "run_dir=whole"])
     report = Job._report_epoch
@@ -151,15 +135,11 @@ def test_a_stop_and_a_resume_give_the_unbroken_runs_weights(in_tmp, monkeypatch,
 def test_evaluate_repeats_the_test_or_changes_its_protocol(command, shop):
     command("train", "model=sasrec", *shop, "run_dir=run")
     command("train", "model=sasrec", *shop, "run_dir=sampled", "eval=sampled", "eval.negatives=5")
-    same, other = (
-        json.loads(command("evaluate", "run", *keys)) for keys in ([], ["eval=sampled", "eval.negatives=5"])
-    )
+    same, other = (json.loads(command("evaluate", "run", *keys)) for keys in ([], ["eval=sampled", "eval.negatives=5"]))
     assert (same["test"], same["protocol"]) == (read_result("run")["test"], read_result("run")["protocol"])
     assert other["protocol"] == read_result("sampled")["protocol"] and other["test"]["hr@10"] == 1
     assert "cannot change" in command("evaluate", "run", "data/split=time", fails=True)
-    assert "not those" in command(
-        "evaluate", "run", f"data.path={write_shop(Path('new.csv'), users=50)}", fails=True
-    )
+    assert "not those" in command("evaluate", "run", f"data.path={write_shop(Path('new.csv'), users=50)}", fails=True)
 
 
 def test_a_sweep_survives_a_failed_job_and_skips_finished_ones(command, shop):
@@ -175,10 +155,7 @@ def test_a_sweep_survives_a_failed_job_and_skips_finished_ones(command, shop):
 
 def test_one_command_runs_every_fold(command, shop):
     printed = command("train", "model=itemcf", *shop, "data/split=kfold", "data.split.folds=3", "run_dir=run")
-    result, folds = (
-        read_result("run"),
-        [read_result(f"run/fold-{fold}")["test"]["recall@5"] for fold in range(3)],
-    )
+    result, folds = (read_result("run"), [read_result(f"run/fold-{fold}")["test"]["recall@5"] for fold in range(3)])
     assert (result["test"]["recall@5"], result["spread"]["test"]["recall@5"]) == pytest.approx(
         (np.mean(folds), np.std(folds, ddof=1))
     )
@@ -190,14 +167,7 @@ def test_one_command_runs_every_fold(command, shop):
 def test_wandb_is_offline_with_one_run_for_each_job(command, shop, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
     monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
-    command(
-        "train",
-        "-m",
-        "model=bpr",
-        "seed=0,1",
-        *(key for key in shop if key != "logger=csv"),
-        "sweep_dir=my-study",
-    )
+    command("train", "-m", "model=bpr", "seed=0,1", *(key for key in shop if key != "logger=csv"), "sweep_dir=my-study")
     logs = [path.read_bytes() for path in Path("my-study").glob("*/wandb/offline-run-*/*.wandb")]
     assert len(logs) == 2
     for log in logs:
@@ -214,12 +184,7 @@ def test_watched_tensors_are_logged(command, shop):
 def test_the_python_api_takes_frames_and_leaves_the_process_as_it_was(in_tmp):
     frame = pd.read_csv(write_shop(in_tmp / "events.csv"))
     titles = pd.DataFrame({"item": frame["item"].unique()}).assign(title=lambda table: "The " + table["item"])
-    state = lambda: (
-        torch.get_rng_state().tolist(),
-        Path.cwd(),
-        signal.getsignal(signal.SIGINT),
-        dict(os.environ),
-    )  # noqa: E731
+    state = lambda: (torch.get_rng_state().tolist(), Path.cwd(), signal.getsignal(signal.SIGINT), dict(os.environ))  # noqa: E731
     before, options = state(), ["logger=csv", "trainer.max_epochs=2"]
     first, second = (recsys.train("sasrec", frame, options, items=titles) for _ in range(2))
     from_file = recsys.train("sasrec", "events.csv", options)

@@ -37,37 +37,25 @@ def events(shop):
 def test_lists_for_the_test_histories_give_the_evaluators_ranks(runs, events, name):
     cases = pd.read_parquet(runs[name].folder / "cases.parquet")
     timed = (
-        events.assign(event=events["item"] + "@" + events["timestamp"].astype(str))
-        .groupby("user")["event"]
-        .agg(list)
+        events.assign(event=events["item"] + "@" + events["timestamp"].astype(str)).groupby("user")["event"].agg(list)
     )
     lists = runs[name].recommend(histories=[timed[user][:-1] for user in cases["user"]], k=20)
     rank = lists.set_index(["user", "item"])["rank"]
-    assert [rank[f"visitor-{row + 1}", target] for row, target in enumerate(cases["target"])] == cases[
-        "rank"
-    ].tolist()
+    assert [rank[f"visitor-{row + 1}", target] for row, target in enumerate(cases["target"])] == cases["rank"].tolist()
 
 
 def test_a_known_user_gets_the_whole_history_and_none_of_its_items(runs, events):
     history = events[events["user"] == "u7"]["item"].tolist()
-    known, visitor = (
-        runs["sasrec"].recommend(users=["u7"], k=99),
-        runs["sasrec"].recommend(histories=[history], k=99),
-    )
+    known, visitor = (runs["sasrec"].recommend(users=["u7"], k=99), runs["sasrec"].recommend(histories=[history], k=99))
     assert list(known.columns) == ["user", "item", "rank", "score", "source"]
-    assert (
-        len(known) == 12 and not set(known["item"]) & set(history) and known["score"].is_monotonic_decreasing
-    )
+    assert len(known) == 12 and not set(known["item"]) & set(history) and known["score"].is_monotonic_decreasing
     assert known.drop(columns="user").equals(visitor.drop(columns="user"))
 
 
 def test_a_request_in_the_past_sees_only_the_events_before_it(runs, events):
     own = events[events["user"] == "u7"]
     then = runs["sasrec"].recommend(users=["u7"], at=own["timestamp"].iloc[2])
-    assert (
-        then["item"].tolist()
-        == runs["sasrec"].recommend(histories=[own["item"][:3].tolist()])["item"].tolist()
-    )
+    assert then["item"].tolist() == runs["sasrec"].recommend(histories=[own["item"][:3].tolist()])["item"].tolist()
 
 
 @pytest.mark.parametrize("name", ["sasrec", "bpr", "deepfm"])
@@ -81,11 +69,7 @@ def test_a_cold_visitor_gets_popularity_marked_as_such(runs, events, name):
 
 def test_unknown_items_are_reported_and_left_out(runs):
     with pytest.warns(UnknownIdWarning, match="'new'"):
-        assert (
-            runs["sasrec"]
-            .recommend(histories=[["i1", "new"]])
-            .equals(runs["sasrec"].recommend(histories=[["i1"]]))
-        )
+        assert runs["sasrec"].recommend(histories=[["i1", "new"]]).equals(runs["sasrec"].recommend(histories=[["i1"]]))
     assert set(runs["sasrec"].recommend(histories=[[]])["source"]) == {"popularity"}
     assert runs["sasrec"].recommend(users=[]).empty
 
@@ -110,9 +94,7 @@ def test_all_users_go_out_in_batches(runs, command, monkeypatch):
 @pytest.mark.parametrize("name", ["bpr", "gru4rec"])
 def test_exported_vectors_give_the_models_scores(runs, command, name):
     command("export", runs[name].folder, "--out", "vectors")
-    items, users = (
-        pd.read_parquet(f"vectors/{kind}s.parquet").set_index(kind)["vector"] for kind in ("item", "user")
-    )
+    items, users = (pd.read_parquet(f"vectors/{kind}s.parquet").set_index(kind)["vector"] for kind in ("item", "user"))
     lists = runs[name].recommend(users=["u3", "u40"])
     products = [users[user] @ items[item] for user, item in zip(lists["user"], lists["item"], strict=True)]
     np.testing.assert_allclose(products, lists["score"], atol=1e-5)
@@ -120,17 +102,13 @@ def test_exported_vectors_give_the_models_scores(runs, command, name):
 
 
 def test_ids_come_back_as_typed_and_titles_stay_text(command):
-    rows = [
-        f"{user},{AWKWARD[(first + step) % 6]}" for first, user in enumerate(AWKWARD) for step in range(3)
-    ]
+    rows = [f"{user},{AWKWARD[(first + step) % 6]}" for first, user in enumerate(AWKWARD) for step in range(3)]
     Path("log.csv").write_text("\n".join(["user,item", *rows]))
     pd.DataFrame({"item": AWKWARD, "title": TITLES}).to_csv("items.csv", index=False)
     data = ["data=file", "data.path=log.csv", "data.items=items.csv", "eval.exclude_seen=false"]
     command("train", "model=pop", *data, "logger=csv", "run_dir=run")
     listed = list(csv.DictReader(io.StringIO(command("recommend", "run", "--all-users"))))
-    assert (
-        {row["user"] for row in listed} == set(pd.read_parquet("run/cases.parquet")["user"]) == set(AWKWARD)
-    )
+    assert {row["user"] for row in listed} == set(pd.read_parquet("run/cases.parquet")["user"]) == set(AWKWARD)
     safe = ["'" + title if title[0] in "=@" else title for title in TITLES]
     assert {row["item"]: row["title"] for row in listed} == dict(zip(AWKWARD, safe, strict=True))
     assert set(recsys.load("run").recommend()["title"]) == set(TITLES)

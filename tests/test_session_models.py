@@ -114,9 +114,7 @@ def test_narms_last_state_reweighs_the_earlier_ones(data):
     model = randomised(fitted("narm", data, dim=6, hidden=3))
     model.bilinear.weight.data = torch.eye(6)
     # With these states, the first two outputs are the earlier clicks' weights.
-    first, second = (
-        model.pool(torch.diag(torch.tensor([1, 1, last])), one_request(3))[0] for last in (5.0, -5.0)
-    )
+    first, second = (model.pool(torch.diag(torch.tensor([1, 1, last])), one_request(3))[0] for last in (5.0, -5.0))
     assert (first[0] / first[1]).item() != pytest.approx((second[0] / second[1]).item(), rel=1e-3)
     assert first[3:].tolist() == [0, 0, 5]
 
@@ -137,9 +135,7 @@ def test_stamp_gives_priority_to_the_last_click_and_ignores_the_others_order(dat
     assert not torch.allclose(encoded(model, data, "ABCD"), encoded(model, data, "ABDC"), atol=1e-3)
     x = model.items(number(data, "ABCD"))
     memory = attention_by_formula(model.attention, x, torch.cat([x[-1], x.mean(0)])) @ x
-    assert_close(
-        encoded(model, data, "ABCD"), model.general[0](memory).tanh() * model.current[0](x[-1]).tanh()
-    )
+    assert_close(encoded(model, data, "ABCD"), model.general[0](memory).tanh() * model.current[0](x[-1]).tanh())
 
 
 def test_srgnn_sees_the_graph_and_not_the_order(data):
@@ -257,15 +253,9 @@ def test_in_each_epoch_only_prnns_active_subnets_move(data, architecture, strate
     history = [weights(fitted("prnn", data, **arguments))]
     settings = settings_with(model={"name": "prnn", **arguments}, trainer__progress_bar=False)
     Fit(
-        settings,
-        data,
-        Placement(False),
-        plans=[[1.0] * 4] * 3,
-        on_epoch=lambda fit: history.append(weights(fit.model)),
+        settings, data, Placement(False), plans=[[1.0] * 4] * 3, on_epoch=lambda fit: history.append(weights(fit.model))
     ).run()
-    moved = [
-        [index for index in range(3) if not torch.equal(a[index], b[index])] for a, b in pairwise(history)
-    ]
+    moved = [[index for index in range(3) if not torch.equal(a[index], b[index])] for a, b in pairwise(history)]
     assert moved == expected
 
 

@@ -90,10 +90,7 @@ def test_items_that_have_not_arrived_are_neither_candidates_nor_negatives():
     assert not len(Evaluator(data, TEST, validation.protocol, 2).cases.barred)
     for loss in ("softmax", "sampled_softmax", "bpr"):
         settings = settings_with(model={"name": "sasrec", "loss": loss}, trainer__progress_bar=False)
-        moved = (
-            Fit(settings, data, Placement(False), plans=[[1.0]]).run().items()
-            != fitted("sasrec", data).items()
-        )
+        moved = Fit(settings, data, Placement(False), plans=[[1.0]]).run().items() != fitted("sasrec", data).items()
         assert moved.any(1).tolist() == [True] * 6 + [False] * 6
 
 
@@ -110,22 +107,9 @@ def test_each_control_draws_its_window_from_its_own_pool(rule, old, new):
 
 def test_each_chunk_is_tested_before_it_is_learned(command):
     drifting().to_csv("log.csv", index=False)
-    common = [
-        "data=file",
-        "data.path=log.csv",
-        "data/split=stream",
-        "logger=csv",
-        "trainer.max_epochs=3",
-        "eval.k=[1]",
-    ]
+    common = ["data=file", "data.path=log.csv", "data/split=stream", "logger=csv", "trainer.max_epochs=3", "eval.k=[1]"]
     printed = command(
-        "train",
-        "-m",
-        "model=gru4rec,markov",
-        "stream.update=none,new",
-        "stream.epochs=5",
-        *common,
-        "sweep_dir=study",
+        "train", "-m", "model=gru4rec,markov", "stream.update=none,new", "stream.epochs=5", *common, "sweep_dir=study"
     )
     for folder in (path.parent for path in Path("study").glob("*/result.json")):
         result, cases = read_result(folder), pd.read_parquet(folder / "cases.parquet")
@@ -177,14 +161,10 @@ def test_gag_follows_the_papers_sums_and_trains_its_graph_layer():
     weights = weights / (weights.sum(1, keepdim=True) * weights.sum(0)).sqrt()
     inputs = torch.cat([model.items()[:3], user.expand(3, -1)], 1)
     nodes = model.merge(torch.cat([weights.T @ model.incoming(inputs), weights @ model.outgoing(inputs)], 1))
-    expected = user + sum(
-        model.attention(torch.cat([nodes[0], user, nodes[click]])) * nodes[click] for click in clicks
-    )
+    expected = user + sum(model.attention(torch.cat([nodes[0], user, nodes[click]])) * nodes[click] for click in clicks)
     torch.testing.assert_close(model.encode(request(data, "ABABCA"))[0], expected)
     optimised = {
-        id(parameter)
-        for group in model.enter(model.stages()[0]).param_groups
-        for parameter in group["params"]
+        id(parameter) for group in model.enter(model.stages()[0]).param_groups for parameter in group["params"]
     }
     assert id(model.incoming.weight) in optimised
 

@@ -20,8 +20,7 @@ def test_each_model_gets_the_same_trials_and_its_winner_runs_on_each_seed(comman
     printed = command("tune", "model=pop,itemcf,bpr", *shop, "trials=4", "seeds=2", "sweep_dir=study")
     assert [line.split()[0] for line in trial_lines(printed)] == ["pop"] + ["itemcf"] * 4 + ["bpr"] * 4
     results = {
-        (r["model"], r["seed"]): r
-        for r in (read_result(path.parent) for path in Path("study").glob("*/result.json"))
+        (r["model"], r["seed"]): r for r in (read_result(path.parent) for path in Path("study").glob("*/result.json"))
     }
     assert results.keys() == {(model, seed) for model in ("pop", "itemcf", "bpr") for seed in (0, 1)}
     best = max(float(line.split()[-1]) for line in trial_lines(printed) if line.startswith("bpr"))

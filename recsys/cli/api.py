@@ -22,12 +22,7 @@ if TYPE_CHECKING:
 Table: TypeAlias = "str | os.PathLike | pd.DataFrame"
 
 
-def train(
-    model: str | None = None,
-    data: "Table | None" = None,
-    overrides: Sequence[str] = (),
-    **tables: Table,
-) -> Run:
+def train(model: str | None = None, data: "Table | None" = None, overrides: Sequence[str] = (), **tables: Table) -> Run:
     """Train and test one model. `data` is a data set's name, a file or a DataFrame.
 
     `overrides` are the command line's. `items`, `users`, `relations` and `vectors` take side tables.
@@ -80,13 +75,8 @@ def evaluate(folder: str | os.PathLike, overrides: Sequence[str] = ()) -> dict[s
     """Test a saved run again. `overrides` may change `eval`, the device, and where the data's files are."""
     folder, keys = Path(folder).expanduser(), [key_of(override) for override in overrides]
     for key in keys:
-        if key.split(".")[0] != "eval" and key not in (
-            "trainer.gpus",
-            *(f"data.{name}" for name in PATH_KEYS),
-        ):
-            raise UserError(
-                f"{key} cannot change after training. `evaluate` takes eval.*, trainer.gpus and paths."
-            )
+        if key.split(".")[0] != "eval" and key not in ("trainer.gpus", *(f"data.{name}" for name in PATH_KEYS)):
+            raise UserError(f"{key} cannot change after training. `evaluate` takes eval.*, trainer.gpus and paths.")
     settings, asked = read_settings(folder), compose(overrides, with_model=False).model_dump()
     changes: dict[str, Any] = {"trainer.gpus": None}
     if "eval" in keys:  # another mode has other metrics and candidates

@@ -145,9 +145,7 @@ def models(arguments: Namespace) -> None:
         print(kind.paper, getdoc(kind), aligned(rows, text_columns=2), sep="\n\n")
         return
     kinds = {name: model_class(name) for name in builtin_models()}
-    rows = [
-        [name, kind.family, ",".join(sorted(kind.needs)) or "-", kind.paper] for name, kind in kinds.items()
-    ]
+    rows = [[name, kind.family, ",".join(sorted(kind.needs)) or "-", kind.paper] for name, kind in kinds.items()]
     print(aligned(rows, text_columns=4))
 
 

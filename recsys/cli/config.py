@@ -50,9 +50,7 @@ class CodeDefaults(ConfigSource):
         return (group, name) == ("", "settings") or (group == "model" and model_file(name) is not None)
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> Any:
-        return (
-            sorted(builtin_models()) if config_path == "model" and results_filter != ObjectType.GROUP else []
-        )
+        return sorted(builtin_models()) if config_path == "model" and results_filter != ObjectType.GROUP else []
 
     def load_config(self, config_path: str) -> ConfigResult:
         group, _, name = config_path.removesuffix(".yaml").rpartition("/")

@@ -59,50 +59,32 @@ def _parser() -> ArgumentParser:
         return command
 
     add("inspect", "statistics and protocol warnings: data=file data.path=events.csv", overrides=True)
-    add(
-        "tune",
-        "the same search for each model: model=bpr,sasrec data=grocery trials=20 seeds=3",
-        overrides=True,
-    )
+    add("tune", "the same search for each model: model=bpr,sasrec data=grocery trials=20 seeds=3", overrides=True)
     add("evaluate", "test a saved run and print JSON: RUN eval=full", run=True, overrides=True)
 
     compare = add("compare", "leaderboards with intervals and paired tests, one for each protocol")
     compare.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="runs, or folders of runs")
-    compare.add_argument(
-        "--out", type=Path, help="a folder for leaderboard.csv, .md and .tex, and index.html"
-    )
+    compare.add_argument("--out", type=Path, help="a folder for leaderboard.csv, .md and .tex, and index.html")
     compare.add_argument("--metric", help="chooses settings and orders the rows (default: the runs' monitor)")
-    compare.add_argument(
-        "--wandb", action="store_true", help="also log a W&B table; offline unless WANDB_MODE=online"
-    )
+    compare.add_argument("--wandb", action="store_true", help="also log a W&B table; offline unless WANDB_MODE=online")
 
     recommend = add("recommend", "top items from a saved run, as CSV", run=True)
     recommend.add_argument("--user", action="append", help="a known user; may repeat")
-    recommend.add_argument(
-        "--history", action="append", metavar="ITEM[@TIME]", help="a new visitor's, oldest first"
-    )
+    recommend.add_argument("--history", action="append", metavar="ITEM[@TIME]", help="a new visitor's, oldest first")
     recommend.add_argument("--all-users", action="store_true")
     recommend.add_argument("-k", type=int, default=10, help="items for each user (default: 10)")
     recommend.add_argument("--at", metavar="TIME", help="the request's time (default: the end of the log)")
     for kind, meaning in (("allow", "recommend only"), ("deny", "never recommend")):
-        recommend.add_argument(
-            f"--{kind}", action="append", metavar="ITEM", help=f"{meaning} these; may repeat"
-        )
+        recommend.add_argument(f"--{kind}", action="append", metavar="ITEM", help=f"{meaning} these; may repeat")
         recommend.add_argument(f"--{kind}-file", type=Path, metavar="FILE", help="the same, one id a line")
 
     predict = add("predict", "click probabilities or ratings for a file of new rows, as CSV", run=True)
-    predict.add_argument(
-        "file", type=Path, metavar="FILE", help="rows like the training log's; no label is needed"
-    )
-    predict.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="how to read it: data.columns.item=sku"
-    )
+    predict.add_argument("file", type=Path, metavar="FILE", help="rows like the training log's; no label is needed")
+    predict.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="how to read it: data.columns.item=sku")
     for command in (recommend, predict):
         command.add_argument("--out", type=Path, help="a .csv or .parquet file, in place of standard output")
 
-    add("export", "item and user vectors by original id", run=True).add_argument(
-        "--out", type=Path, required=True
-    )
+    add("export", "item and user vectors by original id", run=True).add_argument("--out", type=Path, required=True)
     plot = add("kernels", "plot a run's temporal kernels for each category", run=True)
     plot.add_argument("--out", type=Path, required=True, help="a .png, .svg or .pdf file")
     plot = add("chunks", "plot streaming runs side by side, chunk by chunk")

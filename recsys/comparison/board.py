@@ -42,9 +42,7 @@ def build_board(group: Group) -> Board:
     rows, samples, cases = [_row(group, entry) for entry in group.entries], {}, {}
     for entry, row in zip(group.entries, rows, strict=True):
         tables = [run.folder / CASES for run in entry.runs]
-        seeds = [
-            case_values(pd.read_parquet(path), group.metric) if path.exists() else None for path in tables
-        ]
+        seeds = [case_values(pd.read_parquet(path), group.metric) if path.exists() else None for path in tables]
         if usable := [values for values in seeds if values is not None]:
             samples[entry.model] = sample = sample_of(usable)
             cases[entry.model] = usable[0].assign(
@@ -85,20 +83,12 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
 
 def _row(group: Group, entry: Entry) -> dict[str, Any]:
     first = entry.runs[0].result
-    row = {
-        "protocol": first["protocol"]["id"],
-        "data": first["data"],
-        "model": entry.model,
-        "seeds": len(entry.runs),
-    }
+    row = {"protocol": first["protocol"]["id"], "data": first["data"], "model": entry.model, "seeds": len(entry.runs)}
     row |= {"metric": group.metric, "valid": fmean(entry.values("valid", group.metric))}
     for metric in first["test"]:
         values = entry.values("test", metric)
         row |= {metric: fmean(values), f"{metric}_std": stdev(values) if len(values) > 1 else None}
-    seconds = [
-        sum(run.result["seconds"].get(phase, 0) for phase in ("train", "refit", "update"))
-        for run in entry.runs
-    ]
+    seconds = [sum(run.result["seconds"].get(phase, 0) for phase in ("train", "refit", "update")) for run in entry.runs]
     return row | {
         "ci_low": None,
         "ci_high": None,
@@ -117,12 +107,8 @@ def _test_against_best(rows: list[dict[str, Any]], samples: dict[str, Sample]) -
     best, rivals = samples.get(rows[0]["model"]), [row for row in rows[1:] if row["model"] in samples]
     if best and rivals:
         if any(len(samples[row["model"]].sizes) != len(best.sizes) for row in rivals):
-            raise UserError(
-                f"Runs of protocol {rows[0]['protocol']} have different cases. Was a cases.parquet edited?"
-            )
-        for row, p in zip(
-            rivals, holm([paired_p(best, samples[row["model"]]) for row in rivals]), strict=True
-        ):
+            raise UserError(f"Runs of protocol {rows[0]['protocol']} have different cases. Was a cases.parquet edited?")
+        for row, p in zip(rivals, holm([paired_p(best, samples[row["model"]]) for row in rivals]), strict=True):
             row["p_holm"] = p
 
 
@@ -140,20 +126,12 @@ def _warnings(group: Group) -> list[str]:
     for entry in group.entries:
         kind = kinds.get(entry.model)
         if entry.trials < most and (kind is None or kind.search):
-            found.append(
-                f"{entry.model} was tuned less than its rivals: {entry.trials} trials against {most}."
-            )
+            found.append(f"{entry.model} was tuned less than its rivals: {entry.trials} trials against {most}.")
         if not entry.values("test", group.metric):
-            found.append(
-                f"{entry.model}'s best settings on validation have no tested run. Run them with test=true."
-            )
-    single = [
-        entry.model for entry in group.entries if len(entry.runs) == 1 and entry.runs[0].result["parameters"]
-    ]
+            found.append(f"{entry.model}'s best settings on validation have no tested run. Run them with test=true.")
+    single = [entry.model for entry in group.entries if len(entry.runs) == 1 and entry.runs[0].result["parameters"]]
     if single:
-        found.append(
-            f"One seed only for {', '.join(single)}: intervals and tests leave out the chance of the seed."
-        )
+        found.append(f"One seed only for {', '.join(single)}: intervals and tests leave out the chance of the seed.")
     if not any(kind.is_baseline for kind in kinds.values()):
         found.append(f"No simple baseline is present. Add {SIMPLE_BASELINES}.")
     if len({entry.runs[0].result["refit"] is True for entry in group.entries}) > 1:

@@ -21,9 +21,7 @@ def figures(board: Board) -> dict[str, str]:
         "Accuracy against training time": lambda axes: _time(axes, board),
         "Learning curves, first seed": lambda axes: _curves(axes, board),
         "By user activity": lambda axes: _slices(axes, board, "history", "events in the history"),
-        "By item popularity": lambda axes: _slices(
-            axes, board, "popularity", "training events on the target"
-        ),
+        "By item popularity": lambda axes: _slices(axes, board, "popularity", "training events on the target"),
     }
     found = {}
     for caption, draw in drawings.items():
@@ -59,15 +57,10 @@ def _time(axes: Axes, board: Board) -> None:
 def _curves(axes: Axes, board: Board) -> None:
     metric = board.group.metric
     for entry in board.group.entries:
-        curve = [
-            epoch["valid"][metric] for epoch in entry.runs[0].result["history"] if metric in epoch["valid"]
-        ]
+        curve = [epoch["valid"][metric] for epoch in entry.runs[0].result["history"] if metric in epoch["valid"]]
         if curve:
             axes.plot(
-                range(1, len(curve) + 1),
-                curve,
-                marker="." if len(curve) < 30 else "",
-                **_style(board, entry.model),
+                range(1, len(curve) + 1), curve, marker="." if len(curve) < 30 else "", **_style(board, entry.model)
             )
     axes.set(xlabel="epoch", ylabel=f"validation {metric}")
 
@@ -78,9 +71,7 @@ def _slices(axes: Axes, board: Board, column: str, label: str) -> None:
     if column not in first or "rank" not in first:
         return
     values = first[column].to_numpy()
-    part = np.searchsorted(
-        np.unique(np.quantile(values, np.arange(1, SLICES) / SLICES, method="lower")), values
-    )
+    part = np.searchsorted(np.unique(np.quantile(values, np.arange(1, SLICES) / SLICES, method="lower")), values)
     ranges = pd.Series(values).groupby(part).agg(["min", "max", "size"])
     names = [f"{low:,} to {high:,}\n{size:,} cases" for low, high, size in ranges.to_numpy()]
     for model, cases in board.cases.items():

@@ -51,9 +51,7 @@ def cells(board: Board) -> list[dict[str, Cell]]:
                 )
                 spread = "" if row[f"{metric}_std"] is None else f" ± {row[f'{metric}_std']:.4f}"
                 differs = metric == board.group.metric and row["p_holm"] is not None and row["p_holm"] < LEVEL
-                line[metric] = Cell(
-                    f"{row[metric]:.4f}{spread}{'†' * differs}", row[metric], row[metric] == best
-                )
+                line[metric] = Cell(f"{row[metric]:.4f}{spread}{'†' * differs}", row[metric], row[metric] == best)
         p = row["p_holm"]
         line["95% interval"] = Cell(
             "" if row["ci_low"] is None else f"{row['ci_low']:.4f} to {row['ci_high']:.4f}", row["ci_low"]
@@ -76,18 +74,11 @@ def terminal(board: Board) -> str:
 
 def markdown(board: Board) -> str:
     def escaped(text: str) -> str:
-        return (
-            re.sub(r"([\\`*_\[\]|$~])", r"\\\1", " ".join(text.split()))
-            .replace("&", "&amp;")
-            .replace("<", "&lt;")
-        )
+        return re.sub(r"([\\`*_\[\]|$~])", r"\\\1", " ".join(text.split())).replace("&", "&amp;").replace("<", "&lt;")
 
     table = cells(board)
     rows = [list(table[0]), ["---" if title in TEXT_COLUMNS else "---:" for title in table[0]]]
-    rows += [
-        [f"**{cell.text}**" if cell.is_best else escaped(cell.text) for cell in line.values()]
-        for line in table
-    ]
+    rows += [[f"**{cell.text}**" if cell.is_best else escaped(cell.text) for cell in line.values()] for line in table]
     parts = [f"## {escaped(board.title)}", f"Protocol: {escaped(board.sentence)}."]
     parts += ["\n".join(f"| {' | '.join(row)} |" for row in rows), escaped(legend(board))]
     return "\n\n".join([*parts, *(f"Warning: {escaped(text)}" for text in board.warnings)])
@@ -110,9 +101,9 @@ def latex(board: Board) -> str:
     extras = [f"{row['model']}: {row['side_information']}" for row in board.rows if row["side_information"]]
     refitted = [row["model"] for row in board.rows if row["refit"] == "true"]
     caption = f"{board.title}: {board.sentence}. {legend(board)}"
-    caption += f" Side information, {'; '.join(extras)}." * bool(
-        extras
-    ) + f" Refitted: {', '.join(refitted)}." * bool(refitted)
+    caption += f" Side information, {'; '.join(extras)}." * bool(extras) + f" Refitted: {', '.join(refitted)}." * bool(
+        refitted
+    )
     return "\n".join(
         [
             r"\begin{table}[t]",

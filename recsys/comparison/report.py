@@ -39,21 +39,17 @@ class Comparison:
         folder.mkdir(parents=True, exist_ok=True)
         with atomically(folder / "leaderboard.csv") as draft, draft.open("wb") as file:
             write_csv([pa.Table.from_pandas(self.table)], file)
-        write_text(
-            folder / "leaderboard.md", self._joined([formats.markdown(board) for board in self.boards]) + "\n"
-        )
+        write_text(folder / "leaderboard.md", self._joined([formats.markdown(board) for board in self.boards]) + "\n")
         write_text(
             folder / "leaderboard.tex",
             "% Needs \\usepackage{booktabs}.\n" + "\n\n".join(map(formats.latex, self.boards)) + "\n",
         )
         page = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"), autoescape=True)
         sections = [
-            _section(board, difference)
-            for board, difference in zip(self.boards, self.differences, strict=True)
+            _section(board, difference) for board, difference in zip(self.boards, self.differences, strict=True)
         ]
         write_text(
-            folder / "index.html",
-            page.render(sections=sections, checks=CHECKS, text_columns=formats.TEXT_COLUMNS),
+            folder / "index.html", page.render(sections=sections, checks=CHECKS, text_columns=formats.TEXT_COLUMNS)
         )
 
     def log_to_wandb(self, folder: Path) -> None:
@@ -61,9 +57,7 @@ class Comparison:
             logger.log_table("leaderboard", dataframe=self.table)
 
     def _joined(self, tables: list[str]) -> str:
-        notes = [
-            f"\n\nNot comparable with the first table: {text}." * bool(text) for text in self.differences
-        ]
+        notes = [f"\n\nNot comparable with the first table: {text}." * bool(text) for text in self.differences]
         return "\n\n".join(table + note for table, note in zip(tables, notes, strict=True))
 
 

@@ -36,8 +36,7 @@ def case_values(cases: pd.DataFrame, metric: str) -> pd.DataFrame | None:
         keys = cases.filter(["fold", "chunk", "case"])
         starts = keys.ne(keys.shift()).any(axis=1).to_numpy()
         ranks = Ragged(
-            torch.tensor(cases["rank"].to_numpy()),
-            offsets_of(torch.bincount(torch.tensor(starts.cumsum() - 1))),
+            torch.tensor(cases["rank"].to_numpy()), offsets_of(torch.bincount(torch.tensor(starts.cumsum() - 1)))
         )
         return cases[starts].assign(value=case_metrics(ranks, [int(cutoff)])[name][:, 0].numpy())
     if name in ("auc", "logloss") and {"label", "score"} <= set(cases):
@@ -45,9 +44,7 @@ def case_values(cases: pd.DataFrame, metric: str) -> pd.DataFrame | None:
         if name == "logloss":
             return cases.assign(value=np.logaddexp(0, np.where(clicked, -score, score)))
         own = np.where(clicked, clicked.sum(), (~clicked).sum())
-        rivals_below = (stats.rankdata(score) - pd.Series(score).groupby(clicked).rank().to_numpy()) / (
-            len(own) - own
-        )
+        rivals_below = (stats.rankdata(score) - pd.Series(score).groupby(clicked).rank().to_numpy()) / (len(own) - own)
         placement = np.where(clicked, rivals_below, 1 - rivals_below)
         return cases.assign(value=placement.mean() + (placement - placement.mean()) * len(own) / own)
     if name in ("rmse", "mae") and {"rating", "score"} <= set(cases):
@@ -70,9 +67,7 @@ def interval(sample: Sample) -> tuple[float, float]:
     means = []
     for _ in range(RESAMPLES):
         weights = np.bincount(random.integers(units, size=units), minlength=units)
-        means.append(
-            (sample.totals @ weights)[random.integers(seeds, size=seeds)].mean() / (sample.sizes @ weights)
-        )
+        means.append((sample.totals @ weights)[random.integers(seeds, size=seeds)].mean() / (sample.sizes @ weights))
     low, high = np.quantile(means, [0.025, 0.975])
     return float(low), float(high)
 
@@ -91,9 +86,7 @@ def paired_p(first: Sample, second: Sample) -> float:
     difference = gaps.sum() / sizes.sum()
     terms = [(np.sum((gaps - difference * sizes) ** 2) / sizes.sum() ** 2 * units / (units - 1), units - 1)]
     terms += [
-        (each.var(ddof=1) / len(each), len(each) - 1)
-        for each in (first.by_seed, second.by_seed)
-        if len(each) > 1
+        (each.var(ddof=1) / len(each), len(each) - 1) for each in (first.by_seed, second.by_seed) if len(each) > 1
     ]
     variance = sum(term for term, _ in terms)
     if variance < 1e-30:

@@ -66,9 +66,7 @@ def _choices(folder: Path) -> str:
     settings = read_settings(folder)
     chosen = settings.model_dump(include={"model", "refit", "stream"})
     chosen |= settings.trainer.model_dump(include={"max_epochs", "patience", "batch_size"})
-    chosen |= settings.data.model_dump(
-        include={"features", "fields", "items", "users", "relations", "vectors"}
-    )
+    chosen |= settings.data.model_dump(include={"features", "fields", "items", "users", "relations", "vectors"})
     return json.dumps(chosen | {"monitor": settings.eval.monitor}, sort_keys=True)
 
 

@@ -29,9 +29,7 @@ class Batch:
     def select(self, rows: slice | Tensor) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         chosen: dict[str, Any] = {
-            name: value[rows]
-            for name, value in values.items()
-            if isinstance(value, Tensor | Query | Negatives)
+            name: value[rows] for name, value in values.items() if isinstance(value, Tensor | Query | Negatives)
         }
         return replace(self, **chosen)
 

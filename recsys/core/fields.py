@@ -45,20 +45,12 @@ class Field:
 
     @classmethod
     def fit(
-        cls,
-        name: str,
-        side: Side,
-        column: pa.ChunkedArray,
-        settings: FieldSettings,
-        uses: np.ndarray | None = None,
+        cls, name: str, side: Side, column: pa.ChunkedArray, settings: FieldSettings, uses: np.ndarray | None = None
     ) -> Self:
         """`uses` says how many training rows each cell stands for, where that is not one."""
         if pa.types.is_floating(column.type):
             scaled = settings.scaled == "all" or name in settings.scaled
-            numbers, levels = (
-                column.drop_null().to_numpy(),
-                np.arange(settings.buckets + 1) / settings.buckets,
-            )
+            numbers, levels = (column.drop_null().to_numpy(), np.arange(settings.buckets + 1) / settings.buckets)
             edges = np.quantile(numbers, levels, method="lower") if len(numbers) else np.empty(0)
             if scaled:
                 return cls(name, side, edges=edges.tolist(), scaling=settings.scaling)

@@ -57,12 +57,7 @@ class Query:
 
     def __getitem__(self, rows: slice | Tensor) -> "Query":
         return Query(
-            self.user[rows],
-            self.time[rows],
-            self.context[rows],
-            self._timeline,
-            self._start[rows],
-            self._end[rows],
+            self.user[rows], self.time[rows], self.context[rows], self._timeline, self._start[rows], self._end[rows]
         )
 
     @property

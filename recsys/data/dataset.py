@@ -19,7 +19,9 @@ TABLES = ("events", "context", "negatives", "items", "users", "owners", "relatio
 
 @dataclass(frozen=True)
 class Dataset:
-    events: pa.Table  # user, item, owner, part, and time, rating, label, propensity and chunk where they exist; in time order
+    events: (
+        pa.Table
+    )  # user, item, owner, part, and time, rating, label, propensity and chunk where they exist; in time order
     context: pa.Table  # a row per event, or no columns
     negatives: pa.Table  # `items`: a list per held-out event, -1 for one outside the catalogue; or no columns
     items: pa.Table
@@ -37,9 +39,7 @@ class Dataset:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        tables = {
-            name: pa.ipc.open_file(pa.memory_map(str(folder / f"{name}.arrow"))).read_all() for name in TABLES
-        }
+        tables = {name: pa.ipc.open_file(pa.memory_map(str(folder / f"{name}.arrow"))).read_all() for name in TABLES}
         return cls(**tables, facts=json.loads((folder / "facts.json").read_text()))
 
 

@@ -93,9 +93,7 @@ def _separate_users(
     shared = np.unique(sessions[named & (some_user[sessions] != users)])
     if not len(shared):
         return sessions, ids
-    notes.append(
-        f"{len(shared):,} session ids occur under several users; each user's part is its own session."
-    )
+    notes.append(f"{len(shared):,} session ids occur under several users; each user's part is its own session.")
     rows = np.isin(sessions, shared)
     keys, codes = np.unique(np.stack([sessions[rows], users[rows]]), axis=1, return_inverse=True)
     sessions = sessions.copy()

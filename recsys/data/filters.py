@@ -15,9 +15,7 @@ NEEDED_COLUMNS = {
 }
 
 
-def apply_filters(
-    events: pd.DataFrame, data: DataSettings, history: str
-) -> tuple[pd.DataFrame, dict[str, int]]:
+def apply_filters(events: pd.DataFrame, data: DataSettings, history: str) -> tuple[pd.DataFrame, dict[str, int]]:
     """The remaining events, and how many each filter removed."""
     _check_columns(events, data)
     options = data.filter
@@ -92,9 +90,7 @@ def sessions_by_gap(events: pd.DataFrame, minutes: float) -> np.ndarray:
     """A user's next session starts after a pause of more than this many minutes."""
     users = owners(events, "user")
     order = np.argsort(users, kind="stable")
-    starts = (np.diff(users[order]) != 0) | (
-        np.diff(events["time"].to_numpy()[order]) > round(minutes * 60e9)
-    )
+    starts = (np.diff(users[order]) != 0) | (np.diff(events["time"].to_numpy()[order]) > round(minutes * 60e9))
     sessions = np.empty(len(events), np.int32)
     sessions[order] = np.pad(np.cumsum(starts), (1, 0))
     return sessions
@@ -123,6 +119,4 @@ def _check_columns(events: pd.DataFrame, data: DataSettings) -> None:
         needs["data.min_rating"] = ("rating",)
     for key, columns in needs.items():
         for column in set(columns) - present:
-            raise UserError(
-                f"{key} needs a {column} column, and the data has none. Set data.columns.{column}."
-            )
+            raise UserError(f"{key} needs a {column} column, and the data has none. Set data.columns.{column}.")

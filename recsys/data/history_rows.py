@@ -23,7 +23,5 @@ class HistoryRows(Rows):
     def epoch(self, generator: Generator) -> Iterator[HistoryBatch]:
         stop = max(self.train.schema.n_items, 2)
         for batch in super().epoch(generator):
-            shifts = torch.randint(
-                1, stop, (len(batch), self.length), generator=generator, device=generator.device
-            )
+            shifts = torch.randint(1, stop, (len(batch), self.length), generator=generator, device=generator.device)
             yield HistoryBatch(**vars(batch), shifts=shifts)

@@ -11,25 +11,10 @@ import xxhash
 from recsys.core.errors import UserError
 from recsys.core.settings import DataSettings
 from recsys.data.dataset import Dataset
-from recsys.data.events import (
-    NOBODY,
-    Vocabularies,
-    encode_ids,
-    encode_log,
-    exact_duplicates,
-    owners,
-    positives,
-)
+from recsys.data.events import NOBODY, Vocabularies, encode_ids, encode_log, exact_duplicates, owners, positives
 from recsys.data.filters import apply_filters, group_sizes
 from recsys.data.log import TEST, TRAIN, VALID, Log
-from recsys.data.splitters import (
-    SPLITTERS,
-    TIME_CUTS,
-    UNORDERED,
-    default_splitter,
-    relevant_settings,
-    stream_chunks,
-)
+from recsys.data.splitters import SPLITTERS, TIME_CUTS, UNORDERED, default_splitter, relevant_settings, stream_chunks
 
 DOMINANT_USER_SHARE = 0.2
 
@@ -69,16 +54,10 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
     users = pa.concat_arrays([pa.nulls(1, pa.string()), ids.users.take(_present(events.get("user")))])
     owner, owner_ids = _number_owners(events, history, ids, settings)
     columns = {
-        "user": _renumber(ids.users, users, events["user"])
-        if "user" in events
-        else np.zeros(len(events), np.int32),
+        "user": _renumber(ids.users, users, events["user"]) if "user" in events else np.zeros(len(events), np.int32),
         "item": _renumber(ids.items, items, events["item"]),
         "owner": owner,
-    } | {
-        name: events[name].to_numpy()
-        for name in ("part", "time", "rating", "label", "chunk")
-        if name in events
-    }
+    } | {name: events[name].to_numpy() for name in ("part", "time", "rating", "label", "chunk") if name in events}
     if "propensity" in log.events.column_names:
         columns["propensity"] = log.events["propensity"].to_numpy()[events["row"].to_numpy()]
     negatives = pa.table({} if lists is None else {"items": _number_lists(lists, items)})
@@ -156,9 +135,7 @@ def _check_parts(events: pd.DataFrame, splitter: str) -> None:
     }.get(splitter, "Change its settings under data.split")
     for part, name in ((TRAIN, "training"), (TEST, "test"), (VALID, "validation")):
         if not sizes[part]:
-            raise UserError(
-                f"The {splitter} split leaves no {name} events. {advice}, or choose another data/split."
-            )
+            raise UserError(f"The {splitter} split leaves no {name} events. {advice}, or choose another data/split.")
 
 
 def _drop_new_items(events: pd.DataFrame, min_session_length: int) -> pd.DataFrame:
@@ -224,11 +201,7 @@ def _number_relations(relations: pa.Table | None, items: pa.Array) -> tuple[pa.T
         others = pa.chunked_array(heads.chunks + tails.chunks).unique()
         entities = pa.concat_arrays([items, others.filter(pc.invert(pc.is_in(others, items))).sort()])
         kinds, names = encode_ids(relations["relation"])
-        numbered = {
-            "head": pc.index_in(heads, entities),
-            "relation": kinds,
-            "tail": pc.index_in(tails, entities),
-        }
+        numbered = {"head": pc.index_in(heads, entities), "relation": kinds, "tail": pc.index_in(tails, entities)}
         triples = pd.DataFrame(numbered).drop_duplicates().sort_values(list(numbered)).to_numpy()
     return pa.table(dict(zip(("head", "relation", "tail"), triples.T, strict=True))), names.to_pylist()
 
@@ -238,11 +211,7 @@ def _aligned(table: pa.Table | None, key: str, ids: pa.Array) -> pa.Table:
     if table is None:
         return pa.table({key: ids})
     rows = pc.index_in(ids, table[key].cast(pa.string()).combine_chunks(), skip_nulls=True)
-    return (
-        table.drop_columns(key).take(rows).add_column(0, key, ids)
-        if table.num_columns > 1
-        else pa.table({key: ids})
-    )
+    return table.drop_columns(key).take(rows).add_column(0, key, ids) if table.num_columns > 1 else pa.table({key: ids})
 
 
 def _traits(log: Log, events: pd.DataFrame, items: pa.Table, relations: pa.Table, splitter: str) -> list[str]:

@@ -78,16 +78,12 @@ class NegativeSampler:
         """False for an owner who has seen everything."""
         return torch.ones_like(owners, dtype=torch.bool) if self.shared else self.unseen.allowed[owners] > 0
 
-    def draw(
-        self, owners: Tensor, targets: Tensor, generator: Generator, most_in_batch: int = 2048
-    ) -> Negatives:
+    def draw(self, owners: Tensor, targets: Tensor, generator: Generator, most_in_batch: int = 2048) -> Negatives:
         sampler, count, alpha = self.sampling.sampler, self.sampling.count, self.sampling.alpha
         if not self.shared:
             return Negatives(self.unseen.draw(owners, count, generator))
         threshold, other = self.alias
-        point = torch.rand(count, generator=generator, device=targets.device, dtype=torch.float64) * len(
-            other
-        )
+        point = torch.rand(count, generator=generator, device=targets.device, dtype=torch.float64) * len(other)
         share = point.long()
         items = torch.where(point - share < threshold[share], share, other[share])
         if sampler == "uniform":

@@ -58,18 +58,14 @@ def random(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
 
 def kfold(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
     if (split.fold or 0) >= split.folds:
-        raise UserError(
-            f"data.split.fold={split.fold}: with {split.folds} folds, the last is {split.folds - 1}."
-        )
+        raise UserError(f"data.split.fold={split.fold}: with {split.folds} folds, the last is {split.folds - 1}.")
     draw = np.random.default_rng(split.seed).permutation(len(events))
     return _with_random_validation(draw % split.folds == (split.fold or 0), split)
 
 
 def given(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
     if "part" not in events:
-        raise UserError(
-            "data/split=given needs data that comes split. Set data.test_path, or choose another split."
-        )
+        raise UserError("data/split=given needs data that comes split. Set data.test_path, or choose another split.")
     part = events["part"].to_numpy().copy()
     training = events[part == TRAIN]
     if not (part == VALID).any() and len(training):
@@ -123,9 +119,7 @@ def relevant_settings(name: str, split: Split) -> dict[str, object]:
         "stream": ["offline_fraction", "chunks", "valid_fraction"],
     }[name]
     for key in split.model_dump(exclude_defaults=True).keys() - {"name", *keys}:
-        raise UserError(
-            f"data.split.{key} has no effect on this {name} split, which reads: {', '.join(keys) or '-'}."
-        )
+        raise UserError(f"data.split.{key} has no effect on this {name} split, which reads: {', '.join(keys) or '-'}.")
     return {"name": name} | {key: getattr(split, key) for key in keys}
 
 

@@ -141,13 +141,8 @@ class Memory:
             columns[name][slots] = values[-self.capacity :]
         # The oldest go first, so a request never outlives its successor.
         chain = torch.cat([(columns["successor"] < 0).nonzero()[:, 0], slots])
-        successor, level = self.activeness.follow(
-            *(columns[name][chain] for name in ("owner", "time", "level"))
-        )
-        columns["successor"][chain], columns["level"][chain] = (
-            chain[successor].where(successor >= 0, -1),
-            level,
-        )
+        successor, level = self.activeness.follow(*(columns[name][chain] for name in ("owner", "time", "level")))
+        columns["successor"][chain], columns["level"][chain] = (chain[successor].where(successor >= 0, -1), level)
 
     def sample(self, batches: int, size: int, waits: bool = True) -> Iterator[TransitionBatch]:
         """Uniformly with replacement. If it `waits` for outcomes, nothing while no request has one."""
@@ -155,9 +150,7 @@ class Memory:
         is_gone = self.now - held["time"] >= self.activeness.patience * waits
         settled = ((held["successor"] >= 0) | is_gone).nonzero()[:, 0]
         for _ in range(batches if len(settled) else 0):
-            rows = settled[
-                torch.randint(len(settled), (size,), generator=self.generator, device=settled.device)
-            ]
+            rows = settled[torch.randint(len(settled), (size,), generator=self.generator, device=settled.device)]
             later = held["successor"][rows]
             yield TransitionBatch(
                 state=held["state"][rows],

@@ -73,9 +73,7 @@ class Rows(View):
 
     def index(self) -> int:
         train = self.train
-        events = (
-            torch.arange(len(train), device=train.device) if self.label else train.positive.nonzero()[:, 0]
-        )
+        events = torch.arange(len(train), device=train.device) if self.label else train.positive.nonzero()[:, 0]
         self.labels = {"click": train.positive.float(), "rating": train.rating, None: None}[self.label]
         if self.labels is not None:
             events = events[self.labels.isfinite()]
@@ -106,9 +104,7 @@ class Sequences(View):
         targets = (offsets.diff() - 1).clamp(min=0)
         targets *= self.trainable(torch.arange(len(targets), device=targets.device), targets)
         counts = (targets + self.length - 1) // self.length
-        owner, back = spans(
-            torch.zeros_like(counts), counts if self.windows == "all" else counts.clamp(max=1)
-        )
+        owner, back = spans(torch.zeros_like(counts), counts if self.windows == "all" else counts.clamp(max=1))
         self.end = offsets[owner + 1] - back * self.length
         self.start = torch.maximum(self.end - self.length, offsets[owner] + 1)
         return int((self.end - self.start).sum())
@@ -208,9 +204,7 @@ class Triples(View):
             for first, stop in pairwise([0, *self.kind_ends]):
                 rows = ((end >= first) & (end < stop)).nonzero()[:, 0]
                 if len(rows):
-                    groups, group = (relation[rows] * self.kind_ends[-1] + other[rows]).unique(
-                        return_inverse=True
-                    )
+                    groups, group = (relation[rows] * self.kind_ends[-1] + other[rows]).unique(return_inverse=True)
                     draws = ItemDraws(
                         stop - first, Ragged.from_pairs(group, end[rows] - first, len(groups), stop - first)
                     )
@@ -226,6 +220,4 @@ class Triples(View):
             table[rows, 3 + side] = first + draws.draw(group, 1, generator)[:, 0]
         for rows in self.shuffled(self.examples, generator):
             head, relation, tail, false_head, false_tail = table.index_select(0, rows).T
-            yield TripleBatch(
-                head=head, relation=relation, target=tail, false_head=false_head, false_tail=false_tail
-            )
+            yield TripleBatch(head=head, relation=relation, target=tail, false_head=false_head, false_tail=false_tail)

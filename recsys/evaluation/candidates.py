@@ -20,12 +20,7 @@ class Candidates:
 
 
 def sample_negatives(
-    query: Query,
-    targets: Ragged,
-    n_items: int,
-    weights: Tensor | None,
-    protocol: Protocol,
-    generator: Generator,
+    query: Query, targets: Ragged, n_items: int, weights: Tensor | None, protocol: Protocol, generator: Generator
 ) -> Tensor:
     """[cases, n] without repeats, targets or excluded items, and -1 where too few items are left."""
     count, chunks = min(protocol.options.negatives, n_items), []
@@ -36,20 +31,12 @@ def sample_negatives(
         if protocol.exclude_seen:
             seen_row, seen_item = query[start : start + CASES_AT_ONCE].seen()
             row, item = torch.cat([row, seen_row]), torch.cat([item, seen_item])
-        chunks.append(
-            _without_repeats(row.cpu(), item.cpu(), len(answers), count, n_items, weights, generator)
-        )
+        chunks.append(_without_repeats(row.cpu(), item.cpu(), len(answers), count, n_items, weights, generator))
     return torch.cat(chunks)
 
 
 def _without_repeats(
-    row: Tensor,
-    item: Tensor,
-    cases: int,
-    count: int,
-    n_items: int,
-    weights: Tensor | None,
-    generator: Generator,
+    row: Tensor, item: Tensor, cases: int, count: int, n_items: int, weights: Tensor | None, generator: Generator
 ) -> Tensor:
     """The first distinct draws of a stream are a sample without replacement. Each round bars what was drawn."""
     chosen = torch.full((cases, count), -1)

@@ -53,9 +53,7 @@ def build_cases(data: DataModule, part: int, protocol: Protocol, chunk: int = 0)
         rows = rows[corpus.owner[events[rows]].argsort(stable=True)]
     events = events[rows]
     if not len(events):
-        raise UserError(
-            f"The split leaves no {'validation' if part == VALID else 'test'} cases. Choose another."
-        )
+        raise UserError(f"The split leaves no {'validation' if part == VALID else 'test'} cases. Choose another.")
 
     owner, counts = corpus.owner[events], {}
     targets = Ragged(corpus.item[events], torch.arange(len(events) + 1, device=events.device))

@@ -43,9 +43,7 @@ class Evaluator:
         self.data, self.protocol, self.has_estimated = data, protocol, False
         self.cases: Cases = build_cases(data, part, protocol, chunk)
         if protocol.mode == "ctr" and self.cases.truth is not None and len(self.cases.truth.unique()) < 2:
-            raise UserError(
-                "AUC needs both labels, and a held-out part has only one. Use a larger part, or eval=full."
-            )
+            raise UserError("AUC needs both labels, and a held-out part has only one. Use a larger part, or eval=full.")
 
     def evaluate(self, scorer: Scorer, lists: bool = False) -> Evaluation:
         """`lists` adds the metrics that need the recommended items themselves, which cost more."""
@@ -55,9 +53,7 @@ class Evaluator:
                 outcome = _gathered(len(cases), lambda rows: self._rank(scorer, rows, lists))
             else:
                 items = cases.targets.values
-                outcome = _gathered(
-                    len(cases), lambda rows: {"score": scorer.values(cases.query[rows], items[rows])}
-                )
+                outcome = _gathered(len(cases), lambda rows: {"score": scorer.values(cases.query[rows], items[rows])})
         return Evaluation(self._metrics(scorer, outcome), outcome)
 
     def table(self, evaluation: Evaluation) -> pa.Table:
@@ -83,11 +79,7 @@ class Evaluator:
         cases, protocol, n_items = self.cases, self.protocol, self.data.schema.n_items
         query, targets = cases.query[chunk], cases.targets.slice(chunk.start, chunk.stop)
         items = None if cases.candidates is None else cases.candidates.items[chunk]
-        slots = (
-            targets
-            if cases.candidates is None
-            else cases.candidates.target_slots.slice(chunk.start, chunk.stop)
-        )
+        slots = targets if cases.candidates is None else cases.candidates.target_slots.slice(chunk.start, chunk.stop)
         parts: list[Outcome] = []
         started = time.perf_counter()
         for rows, scores in scorer.blocks(query, None if items is None else items.clamp(min=0)):
@@ -103,18 +95,14 @@ class Evaluator:
                 if protocol.exclude_seen:
                     # Only the target: a file's own negatives stand as they are, and sampled ones are unseen.
                     row, item = query[rows].seen()
-                    seen = torch.isin(
-                        case * n_items + items[rows][case, answers.values], row * n_items + item
-                    )
+                    seen = torch.isin(case * n_items + items[rows][case, answers.values], row * n_items + item)
                     scores[case[seen], answers.values[seen]] = -torch.inf
             part = {}
             if protocol.targets == "set":
                 part["candidates"] = (scores > -torch.inf).sum(1)
             if lists:
                 best = best_items(scores, max(protocol.cutoffs))[1]
-                part["lists"] = (
-                    best if items is None else items[rows].gather(1, best.clamp(min=0)).where(best >= 0, -1)
-                )
+                part["lists"] = best if items is None else items[rows].gather(1, best.clamp(min=0)).where(best >= 0, -1)
             parts.append(part | {"rank": count_ranks(scores, case, answers.values)})
             self._estimate(time.perf_counter() - started, rows.stop)
         return _joined(parts)
@@ -138,9 +126,7 @@ class Evaluator:
             cutoffs = list(dict.fromkeys([*protocol.cutoffs, int(protocol.monitor.split("@")[1])]))
             ranks = Ragged(outcome["rank"], cases.targets.offsets.cpu())
             candidates = outcome.get("candidates", ranks.lengths)
-            metrics = _computed(
-                RankMetrics(cutoffs, protocol.targets == "set", **options), [(ranks, candidates)]
-            )
+            metrics = _computed(RankMetrics(cutoffs, protocol.targets == "set", **options), [(ranks, candidates)])
             if "lists" in outcome:
                 popularity, likeness = scorer.support.popularity.cpu(), _likeness(self.data.schema)
                 chunks = [(chunk,) for chunk in outcome["lists"].split(CHUNK)]
@@ -166,9 +152,7 @@ def count_ranks(scores: Tensor, case: Tensor, column: Tensor) -> Tensor:
 
 def _gathered(cases: int, work: Callable[[slice], Outcome]) -> Outcome:
     """Do this rank's chunks, and return every rank's in the cases' order."""
-    rank, ranks = (
-        (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
-    )
+    rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
     starts = range(0, cases, CHUNK)
     done = {
         start: {name: values.cpu() for name, values in work(slice(start, min(start + CHUNK, cases))).items()}

@@ -69,9 +69,7 @@ class RankMetrics(Metric):
         rows = dict(zip(RANK_METRICS, self.sums / self.cases, strict=True))
         if self.reports_pooled:
             rows |= zip(POOLED_METRICS, self.pooled[0] / self.pooled[1:].clamp(min=1), strict=True)
-        return {
-            f"{name}@{k}": row[index] for name, row in rows.items() for index, k in enumerate(self.cutoffs)
-        }
+        return {f"{name}@{k}": row[index] for name, row in rows.items() for index, k in enumerate(self.cutoffs)}
 
 
 class ListMetrics(Metric):
@@ -84,11 +82,7 @@ class ListMetrics(Metric):
     diversity: Tensor
 
     def __init__(
-        self,
-        cutoffs: list[int],
-        popularity: Tensor,
-        likeness: sparse.csr_array | np.ndarray | None,
-        **options: Any,
+        self, cutoffs: list[int], popularity: Tensor, likeness: sparse.csr_array | np.ndarray | None, **options: Any
     ) -> None:
         super().__init__(**options)
         self.cutoffs, self.popularity, self.likeness = cutoffs, popularity, likeness
@@ -116,15 +110,11 @@ class ListMetrics(Metric):
         rows = {
             "coverage": (exposure > 0).double().mean(1),
             "popularity": share @ self.popularity.double().log1p(),
-            "gini": share.sort(1).values
-            @ (2 * torch.arange(1, n_items + 1).double() - n_items - 1)
-            / n_items,
+            "gini": share.sort(1).values @ (2 * torch.arange(1, n_items + 1).double() - n_items - 1) / n_items,
         }
         if self.likeness is not None:
             rows["diversity"] = self.diversity[:, 0] / self.diversity[:, 1].clamp(min=1)
-        return {
-            f"{name}@{k}": row[index] for name, row in rows.items() for index, k in enumerate(self.cutoffs)
-        }
+        return {f"{name}@{k}": row[index] for name, row in rows.items() for index, k in enumerate(self.cutoffs)}
 
 
 class ClickMetrics(Metric):
@@ -180,9 +170,7 @@ class RatingMetrics(Metric):
 
     def update(self, predictions: Tensor, ratings: Tensor) -> None:
         errors = predictions.double() - ratings.double()
-        self.totals += torch.stack(
-            [errors.square().sum(), errors.abs().sum(), errors.new_tensor(len(errors))]
-        )
+        self.totals += torch.stack([errors.square().sum(), errors.abs().sum(), errors.new_tensor(len(errors))])
 
     def compute(self) -> dict[str, Tensor]:
         squared, absolute, count = self.totals

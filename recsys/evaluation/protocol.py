@@ -44,28 +44,16 @@ def settle_protocol(settings: Settings, dataset: Dataset) -> Protocol:
     mode = _mode(settings, dataset)
     ordered = "order" in facts["traits"]
     if options.targets == "next" and not ordered:
-        raise UserError(
-            "eval.targets=next needs a split that keeps the order of events. Use eval.targets=set."
-        )
+        raise UserError("eval.targets=next needs a split that keeps the order of events. Use eval.targets=set.")
     targets = options.targets if options.targets != "auto" else "next" if ordered else "set"
     if targets == "set" and mode == "given":
-        raise UserError(
-            "The file's own negatives belong to single events. Use eval.targets=next, or eval=sampled."
-        )
+        raise UserError("The file's own negatives belong to single events. Use eval.targets=next, or eval=sampled.")
     if targets == "set" and facts["admitted_items"]:
         raise UserError("A stream is tested event by event. Use eval.targets=next.")
     if options.top_items and mode != "full":
         raise UserError("eval.top_items narrows full ranking. Use it with eval=full.")
-    exclude_seen = (
-        facts["repeat_share"] < MOST_REPEATS if options.exclude_seen == "auto" else options.exclude_seen
-    )
-    record = {
-        "data": facts["id"],
-        **facts["protocol"],
-        "eval": mode,
-        "targets": targets,
-        "request_time": "target",
-    }
+    exclude_seen = facts["repeat_share"] < MOST_REPEATS if options.exclude_seen == "auto" else options.exclude_seen
+    record = {"data": facts["id"], **facts["protocol"], "eval": mode, "targets": targets, "request_time": "target"}
     if mode in RANKING_MODES:
         record |= {"exclude_seen": exclude_seen, "ties": "lose", "top_items": options.top_items}
     if mode == "sampled":
@@ -82,9 +70,7 @@ def settle_protocol(settings: Settings, dataset: Dataset) -> Protocol:
 def describe(record: dict[str, Any]) -> str:
     """A protocol in a sentence."""
     split = record["split"]
-    details = ", ".join(
-        f"{key}={value}" for key, value in split.items() if key != "name" and value is not None
-    )
+    details = ", ".join(f"{key}={value}" for key, value in split.items() if key != "name" and value is not None)
     filters = {key: record[key] for key in ("positive_from", "min_rating") if record.get(key) is not None}
     filtered = ", ".join(f"{key}={value}" for key, value in (filters | record["filters"]).items())
     parts = [
@@ -95,17 +81,13 @@ def describe(record: dict[str, Any]) -> str:
     if record["eval"] == "policy":
         return "; ".join([*parts, describe_policy(record["policy"])])
     if record["eval"] not in RANKING_MODES:
-        return "; ".join(
-            [*parts, f"each held-out row's {'click' if record['eval'] == 'ctr' else 'rating'} predicted"]
-        )
+        return "; ".join([*parts, f"each held-out row's {'click' if record['eval'] == 'ctr' else 'rating'} predicted"])
     rivals = {
         "full": f"the {record['top_items']:,} most popular items" if record["top_items"] else "all items",
         "sampled": f"{record.get('negatives')} {record.get('sampler')} samples (seed {record.get('eval_seed')})",
         "given": "the file's own negatives",
     }[record["eval"]]
-    cases = (
-        "each held-out event" if record["targets"] == "next" else f"each {record['history']}'s held-out items"
-    )
+    cases = "each held-out event" if record["targets"] == "next" else f"each {record['history']}'s held-out items"
     seen = "excluded" if record["exclude_seen"] else "allowed"
     return "; ".join([*parts, f"{cases} ranked against {rivals}", f"seen items {seen}", "ties lose"])
 
@@ -132,7 +114,5 @@ def _monitor(asked: str | None, mode: str, method: str) -> str:
         return (asked or known[0]).lower()
     name, _, cutoff = (asked or "ndcg@10").lower().partition("@")
     if name not in RANK_METRICS or not cutoff.isdecimal() or not int(cutoff):
-        raise UserError(
-            f"eval.monitor={asked} must be one of {', '.join(RANK_METRICS)} with a cut-off, as in ndcg@10."
-        )
+        raise UserError(f"eval.monitor={asked} must be one of {', '.join(RANK_METRICS)} with a cut-off, as in ndcg@10.")
     return f"{name}@{int(cutoff)}"

@@ -36,9 +36,7 @@ class Scorer:
     def answers(self, query: Query) -> Tensor:
         return self.model.can_answer(query, self.support.known_users[query.user])
 
-    def blocks(
-        self, query: Query, items: Tensor | None, fall_back: bool = True
-    ) -> Iterator[tuple[slice, Tensor]]:
+    def blocks(self, query: Query, items: Tensor | None, fall_back: bool = True) -> Iterator[tuple[slice, Tensor]]:
         """Finite float32 scores, a run of requests at a time. The caller may overwrite each block.
 
         With `fall_back`, a request that the model cannot answer gets popularity.
@@ -54,9 +52,7 @@ class Scorer:
             scores = buffer[: len(raw)].copy_(raw)
             if not scores.sum().isfinite():
                 if scores.isnan().any():
-                    raise ScoreError(
-                        f"model={self.name} gave a score that is NaN. If it trains, lower model.lr."
-                    )
+                    raise ScoreError(f"model={self.name} gave a score that is NaN. If it trains, lower model.lr.")
                 scores.nan_to_num_()  # -inf is kept for masks
             if cold is not None and cold[rows].any():
                 popularity = self.support.popularity.float()
@@ -65,9 +61,7 @@ class Scorer:
 
     def values(self, query: Query, items: Tensor) -> Tensor:
         """[B]: one item's score for each request."""
-        return torch.cat(
-            [scores[:, 0].clone() for _, scores in self.blocks(query, items[:, None], fall_back=False)]
-        )
+        return torch.cat([scores[:, 0].clone() for _, scores in self.blocks(query, items[:, None], fall_back=False)])
 
 
 def best_items(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -78,9 +72,7 @@ def best_items(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
         values, columns = scores.topk(k)
     else:
         # The k best lie in the k groups with the best maxima, and a maximum costs far less than topk.
-        best_groups = (
-            scores[:, : groups * GROUP].view(rows, GROUP, groups).amax(1).topk(k, sorted=False).indices
-        )
+        best_groups = scores[:, : groups * GROUP].view(rows, GROUP, groups).amax(1).topk(k, sorted=False).indices
         members = best_groups[:, :, None] + torch.arange(GROUP, device=scores.device) * groups
         rest = torch.arange(groups * GROUP, width, device=scores.device).expand(rows, -1)
         pool = torch.cat([members.flatten(1), rest], dim=1)

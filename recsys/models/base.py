@@ -126,9 +126,7 @@ class Recommender(LightningModule):
         for name, buffer in self.named_buffers():
             if name in weights and buffer.shape != weights[name].shape:
                 owner, _, leaf = name.rpartition(".")
-                setattr(
-                    self.get_submodule(owner), leaf, torch.empty_like(weights[name], device=buffer.device)
-                )
+                setattr(self.get_submodule(owner), leaf, torch.empty_like(weights[name], device=buffer.device))
         self.load_state_dict(weights)
 
     def enter(self, stage: Stage, ranks: int = 1) -> torch.optim.Optimizer:

@@ -17,11 +17,7 @@ class Steps:
         self.starts, self.counts = offsets_of(counts), counts.tolist()
         slots = self.starts[history.position] + self.rank[history.row]
         order = torch.empty_like(slots).index_copy_(0, slots, torch.arange(len(slots), device=slots.device))
-        self.items, self.row, self.position = (
-            history.items[order],
-            history.row[order],
-            history.position[order],
-        )
+        self.items, self.row, self.position = (history.items[order], history.row[order], history.position[order])
 
     def successions(self) -> tuple[Tensor, Tensor]:
         """Each event but the first of its history, and the event before it."""
@@ -52,7 +48,5 @@ class Steps:
                 state, done = state.split([a.numel(), len(state) - a.numel()])
                 finished.append(done)
             # Scaling the update gate by a is the same as going the share a of a plain step's way.
-            state = torch.lerp(
-                state, cell(x[:, None].expand(-1, candidates, -1).flatten(0, 1), state), a.view(-1, 1)
-            )
+            state = torch.lerp(state, cell(x[:, None].expand(-1, candidates, -1).flatten(0, 1), state), a.view(-1, 1))
         return torch.cat([state, *finished[::-1]]).unflatten(0, (-1, candidates)).index_select(0, self.rank)

@@ -22,12 +22,7 @@ class FieldTable(nn.Module):
     is_scaled: Tensor
 
     def __init__(
-        self,
-        sizes: list[int],
-        slots: list[int],
-        width: int,
-        std: float = 0.01,
-        scaled: list[bool] | None = None,
+        self, sizes: list[int], slots: list[int], width: int, std: float = 0.01, scaled: list[bool] | None = None
     ) -> None:
         super().__init__()
         self.table = Table(sum(sizes), width, std)

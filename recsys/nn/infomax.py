@@ -21,9 +21,7 @@ class NodeSample:
 
     @classmethod
     def draw(cls, n_items: int, count: int, generator: Generator) -> Self:
-        nodes, shuffle = (
-            torch.randperm(n_items, generator=generator, device=generator.device) for _ in range(2)
-        )
+        nodes, shuffle = (torch.randperm(n_items, generator=generator, device=generator.device) for _ in range(2))
         return cls(nodes[:count], shuffle)
 
 

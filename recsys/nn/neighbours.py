@@ -13,18 +13,12 @@ from recsys.nn.sparse import scaled
 BLOCK_CELLS = 4_000_000
 
 
-def cosine_neighbours(
-    sets: sparse.csr_array, count: int, downweight: bool, normalise: bool
-) -> sparse.csr_array:
+def cosine_neighbours(sets: sparse.csr_array, count: int, downweight: bool, normalise: bool) -> sparse.csr_array:
     """Each 0/1 row's most similar rows. With `downweight`, a column shared by n rows counts 1 / ln(1 + n)."""
     length_scale = sets.sum(1).clip(min=1) ** -0.5
     column_weight = 1 / np.log1p(sets.sum(0).clip(min=1)) if downweight else 1.0
-    weights = nearest(
-        scaled(sets, length_scale, column_weight), scaled(sets, length_scale, 1.0).T.tocsr(), count
-    )
-    return (
-        scaled(weights, 1 / weights.max(1).toarray().ravel().clip(min=1e-30), 1.0) if normalise else weights
-    )
+    weights = nearest(scaled(sets, length_scale, column_weight), scaled(sets, length_scale, 1.0).T.tocsr(), count)
+    return scaled(weights, 1 / weights.max(1).toarray().ravel().clip(min=1e-30), 1.0) if normalise else weights
 
 
 def nearest(left: sparse.csr_array, right: sparse.csr_array, count: int) -> sparse.csr_array:

@@ -32,13 +32,9 @@ class OptimizerOptions(Options):
 
 def build_optimizer(model: nn.Module, options: OptimizerOptions) -> torch.optim.Optimizer:
     if options.optimizer == "rprop" and (options.l2 or options.table_l2):
-        raise UserError(
-            "model.optimizer=rprop has no weight decay. Set model.l2=0, or choose another optimizer."
-        )
+        raise UserError("model.optimizer=rprop has no weight decay. Set model.l2=0, or choose another optimizer.")
     if options.momentum and options.optimizer not in ("sgd", "row_adagrad"):
-        raise UserError(
-            f"model.momentum is for sgd and row_adagrad, not for {options.optimizer}. Set it to 0."
-        )
+        raise UserError(f"model.momentum is for sgd and row_adagrad, not for {options.optimizer}. Set it to 0.")
     groups = _groups(model, options)
     match options.optimizer:
         case "adam" | "adamw":
@@ -67,9 +63,7 @@ def _groups(model: nn.Module, options: OptimizerOptions) -> list[dict[str, Any]]
         if "bias" in name or parameter.ndim < 2:
             decay = 0.0
         lr = options.lr * options.lr_scale.get(name.split(".")[0], 1.0)
-        groups.setdefault((lr, decay, is_table and options.by_row(tables[id(parameter)])), []).append(
-            parameter
-        )
+        groups.setdefault((lr, decay, is_table and options.by_row(tables[id(parameter)])), []).append(parameter)
     return [
         {"params": parameters, "lr": lr, "weight_decay": decay, "by_row": by_row}
         for (lr, decay, by_row), parameters in groups.items()

@@ -61,7 +61,5 @@ class AdditiveAttention(nn.Module):
 
     def forward(self, states: Tensor, context: Tensor, clicks: Clicks) -> Tensor:
         """[T, d] and [B, context] to [P]. Each state is projected once, however many requests share it."""
-        terms = self.key(states).index_select(0, clicks.state) + self.context(context).index_select(
-            0, clicks.row
-        )
+        terms = self.key(states).index_select(0, clicks.state) + self.context(context).index_select(0, clicks.row)
         return self.weigh(terms.sigmoid_())[:, 0]

@@ -45,12 +45,7 @@ class RelationIndex(nn.Module):
         may_have = torch.zeros(1 << min((16 * len(keys)).bit_length(), 27), dtype=torch.bool)
         may_have[(head * ODD_MULTIPLIER + tail) & (len(may_have) - 1)] = True
         starts = torch.searchsorted(keys, torch.arange(n_items + 1) * n_items)
-        for name, buffer in {
-            "keys": keys,
-            "kinds": relation[order],
-            "starts": starts,
-            "may_have": may_have,
-        }.items():
+        for name, buffer in {"keys": keys, "kinds": relation[order], "starts": starts, "may_have": may_have}.items():
             self.register_buffer(name, buffer, persistent=False)
 
     def forward(self, query: Query, items: Tensor | None, length: int, latest_only: bool) -> Links:
@@ -61,9 +56,7 @@ class RelationIndex(nn.Module):
             column = self.keys[entry] - history.items[event] * self.n_items
         else:
             candidates = items.expand(len(query), -1).index_select(0, history.row)
-            hashed = (candidates + history.items[:, None] * ODD_MULTIPLIER).bitwise_and_(
-                len(self.may_have) - 1
-            )
+            hashed = (candidates + history.items[:, None] * ODD_MULTIPLIER).bitwise_and_(len(self.may_have) - 1)
             event, column = self.may_have[hashed].nonzero(as_tuple=True)
             wanted = history.items[event] * self.n_items + candidates[event, column]
             pair, entry = spans(*torch.searchsorted(self.keys, torch.stack([wanted, wanted + 1])))

@@ -37,18 +37,11 @@ class RowAdam(torch.optim.Adam):
         state, beta = self.state[weight], group["betas"][1]
         if not state:
             state.update(
-                step=weight.new_zeros(()),
-                squares=torch.zeros_like(weight),
-                last=weight.new_zeros(len(weight), 1),
+                step=weight.new_zeros(()), squares=torch.zeros_like(weight), last=weight.new_zeros(len(weight), 1)
             )
         state["step"] += 1
         waited = state["step"] - state["last"].index_select(0, rows)
-        squares = (
-            state["squares"]
-            .index_select(0, rows)
-            .mul_(beta**waited)
-            .addcmul_(gradient, gradient, value=1 - beta)
-        )
+        squares = state["squares"].index_select(0, rows).mul_(beta**waited).addcmul_(gradient, gradient, value=1 - beta)
         state["squares"].index_copy_(0, rows, squares)
         state["last"].index_fill_(0, rows, state["step"])
         rate = group["lr"] / squares.div_(1 - beta ** state["step"]).sqrt_().add_(group["eps"])
@@ -91,11 +84,7 @@ class RowAdagrad(torch.optim.Optimizer):
 
     @staticmethod
     def _update(
-        group: dict[str, Any],
-        gradient: Tensor,
-        weight: Tensor,
-        squares: Tensor,
-        velocity: Tensor | None = None,
+        group: dict[str, Any], gradient: Tensor, weight: Tensor, squares: Tensor, velocity: Tensor | None = None
     ) -> None:
         if group["weight_decay"]:
             gradient = gradient.add(weight, alpha=group["weight_decay"])

@@ -33,8 +33,7 @@ class FieldRows(nn.Module):
             self.register_buffer(name, codes, persistent=False)
         ends = accumulate(field.slots for field in self.fields)
         self.places = {
-            field.name: (field, slice(end - field.slots, end))
-            for field, end in zip(self.fields, ends, strict=True)
+            field.name: (field, slice(end - field.slots, end)) for field, end in zip(self.fields, ends, strict=True)
         }
         self.clock, self.history, self.crosses = (schema.fields_of(side) for side in SIDES[3:])
 

@@ -26,16 +26,12 @@ class SessionGraph:
         keys, node = (history.row * n_items + history.items).unique(return_inverse=True)
         steps = (node[:-1] * len(keys) + node[1:])[history.row[:-1] == history.row[1:]]
         edges, count = steps.unique(return_counts=True)
-        return cls(
-            keys % n_items, keys // n_items, node, edges // len(keys), edges % len(keys), count.float()
-        )
+        return cls(keys % n_items, keys // n_items, node, edges // len(keys), edges % len(keys), count.float())
 
     def with_self_loops(self) -> Self:
         nodes = torch.arange(len(self.items), device=self.items.device)
         source, target = torch.cat([self.source, nodes]), torch.cat([self.target, nodes])
-        return replace(
-            self, source=source, target=target, weight=torch.cat([self.weight, torch.ones_like(nodes)])
-        )
+        return replace(self, source=source, target=target, weight=torch.cat([self.weight, torch.ones_like(nodes)]))
 
     def reversed(self) -> Self:
         return replace(self, source=self.target, target=self.source)

@@ -15,11 +15,7 @@ ROW_MULTIPLE = 64
 
 
 def softmax_loss(
-    requests: Tensor,
-    items: Tensor,
-    target: Tensor,
-    dtype: torch.dtype = torch.float32,
-    shift: Tensor | None = None,
+    requests: Tensor, items: Tensor, target: Tensor, dtype: torch.dtype = torch.float32, shift: Tensor | None = None
 ) -> Tensor:
     """`cross_entropy(requests @ items.T + shift, target)` for a constant shift, with products in `dtype`."""
     return _SoftmaxLoss.apply(requests, items, None, target, shift, None, dtype)
@@ -83,14 +79,10 @@ class _SoftmaxLoss(torch.autograd.Function):
             item_gradient += error.T @ rows[chunk]
         likelihood = likelihood[:count, 0].float()
         positive_gradient = None if positive is None else likelihood - 1
-        context.save_for_backward(
-            request_gradient[:count].to(requests.dtype), item_gradient, positive_gradient
-        )
+        context.save_for_backward(request_gradient[:count].to(requests.dtype), item_gradient, positive_gradient)
         return -likelihood.clamp(min=1e-37).log().mean()
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         scale = upstream / len(context.saved_tensors[0])
-        return *(None if gradient is None else gradient * scale for gradient in context.saved_tensors), *[
-            None
-        ] * 4
+        return *(None if gradient is None else gradient * scale for gradient in context.saved_tensors), *[None] * 4

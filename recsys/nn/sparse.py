@@ -20,9 +20,7 @@ def to_matrix(lists: Ragged, width: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(indices), np.float32), indices, offsets), shape=(len(lists), width))
 
 
-def scaled(
-    matrix: sparse.csr_array, rows: np.ndarray | float, columns: np.ndarray | float
-) -> sparse.csr_array:
+def scaled(matrix: sparse.csr_array, rows: np.ndarray | float, columns: np.ndarray | float) -> sparse.csr_array:
     """Each entry times its row's factor and its column's."""
     by_row = np.repeat(np.broadcast_to(rows, matrix.shape[0]), np.diff(matrix.indptr))
     values = matrix.data * by_row * np.broadcast_to(columns, matrix.shape[1])[matrix.indices]
@@ -90,9 +88,7 @@ class _SampledProducts(torch.autograd.Function):
         context.save_for_backward(left, right)
         zeros, shape = left.new_zeros(len(columns.values)), (len(left), len(right))
         with warnings.catch_warnings(action="ignore"):  # that CSR tensors are in beta
-            pattern = torch.sparse_csr_tensor(
-                columns.offsets, columns.values, zeros, shape, check_invariants=False
-            )
+            pattern = torch.sparse_csr_tensor(columns.offsets, columns.values, zeros, shape, check_invariants=False)
         return torch.sparse.sampled_addmm(pattern, left, right.T).values()
 
     @staticmethod

@@ -14,9 +14,7 @@ def translation_loss(entities: Table, relations: Table, batch: TripleBatch, marg
     )
     relation = relations(batch.relation)
     moved = head + relation
-    true, *false = (
-        _squared_length(gap) for gap in (moved - tail, moved - false_tail, false_head + relation - tail)
-    )
+    true, *false = (_squared_length(gap) for gap in (moved - tail, moved - false_tail, false_head + relation - tail))
     return (margin + true - torch.stack(false)).relu().mean()
 
 

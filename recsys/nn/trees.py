@@ -73,9 +73,7 @@ class Forest(nn.Module):
         for tree, node, bounds in splits:
             runs = slice(*starts.searchsorted(slot_starts[node["split_feature"] :][:2]))
             goes_left = bounds.searchsorted(starts[runs], side="right") % 2 == 1
-            allowed[tree, runs] &= ~np.where(
-                goes_left, _leaves(node["right_child"]), _leaves(node["left_child"])
-            )
+            allowed[tree, runs] &= ~np.where(goes_left, _leaves(node["right_child"]), _leaves(node["left_child"]))
         self.starts = torch.from_numpy(starts).to(self.starts.device)
         self.allowed = torch.from_numpy(allowed.T.copy()).to(self.starts.device)
 

@@ -21,10 +21,7 @@ def inspection(name: str, data: DataModule, protocol: Protocol) -> str:
     facts, counts = data.dataset.facts, count_parts(data)
     events = data.dataset.events.to_pandas()
     positives = events[events["label"] == 1] if "label" in events else events
-    lines = [
-        *data_lines(name, facts, counts),
-        f"Protocol {protocol.record['id']}: {describe(protocol.record)}.",
-    ]
+    lines = [*data_lines(name, facts, counts), f"Protocol {protocol.record['id']}: {describe(protocol.record)}."]
     lines += ["", *_shape(events, positives, facts["protocol"]["history"], data.schema.n_items)]
     if "time" in events:
         lines += ["", "Activity over time (UTC):", _activity(events["time"].to_numpy())]
@@ -45,9 +42,7 @@ def _shape(events: pd.DataFrame, positives: pd.DataFrame, history: str, n_items:
     levels = {"min": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "99%": 0.99, "max": 1}
     rows: list[list] = [["", "mean", *levels]]
     for label, values in ((f"History length, per {history}", lengths), ("Events per item", counts)):
-        rows.append(
-            [label, f"{values.mean():,.1f}", *(f"{values.quantile(q):,.0f}" for q in levels.values())]
-        )
+        rows.append([label, f"{values.mean():,.1f}", *(f"{values.quantile(q):,.0f}" for q in levels.values())])
     head = ", ".join(
         f"the top {share:.0%} of items hold {counts.iloc[: max(round(share * n_items), 1)].sum() / len(positives):.0%}"
         for share in (0.01, 0.2)
@@ -70,9 +65,7 @@ def _activity(times: np.ndarray) -> str:
     sizes, edges = np.histogram(seconds, PERIODS)
     starts = [f"{datetime.fromtimestamp(edge, UTC):%Y-%m-%d %H:%M}" for edge in edges[:-1]]
     bars = ["#" * round(BAR_WIDTH * size / sizes.max()) for size in sizes]
-    return aligned(
-        [[start, bar, f"{size:,}"] for start, bar, size in zip(starts, bars, sizes, strict=True)], 2
-    )
+    return aligned([[start, bar, f"{size:,}"] for start, bar, size in zip(starts, bars, sizes, strict=True)], 2)
 
 
 def _order_warnings(positives: pd.DataFrame, data: DataModule, history: str) -> list[str]:
@@ -85,9 +78,13 @@ def _order_warnings(positives: pd.DataFrame, data: DataModule, history: str) -> 
     tied = is_test & (ordered["owner"] == before["owner"]) & (ordered["time"] == before["time"])
     after_valid = tied & (before["part"] == VALID)
     if tied.sum() > NOTABLE_SHARE * is_test.sum() and "order" in data.schema.traits:
-        text = f"{tied.sum() / is_test.sum():.0%} of test events have the same timestamp as the {history}'s event before"
+        text = (
+            f"{tied.sum() / is_test.sum():.0%} of test events have the same timestamp as the {history}'s event before"
+        )
         if after_valid.sum() == tied.sum():
-            text = f"{tied.sum() / is_test.sum():.0%} of {history}s have their validation and test events on one timestamp"
+            text = (
+                f"{tied.sum() / is_test.sum():.0%} of {history}s have their validation and test events on one timestamp"
+            )
         text += f". The order of such ties is the file's, not the {history}'s."
         # Ids compare as numbers do where they are numbers: by length, then by text.
         ids = data.schema.items["item"].to_pandas()
@@ -114,9 +111,7 @@ def _share_warnings(facts: dict, counts: dict[str, int], protocol: Protocol) -> 
             if protocol.exclude_seen
             else "seen items stay among the candidates"
         )
-        found.append(
-            f"{facts['repeat_share']:.1%} of training events repeat an item of their history; {effect}."
-        )
+        found.append(f"{facts['repeat_share']:.1%} of training events repeat an item of their history; {effect}.")
     if facts["duplicate_rows"]:
         found.append(
             f"{facts['duplicate_rows']:,} rows are exact duplicates, so a held-out event may also be a training event. "

@@ -18,9 +18,7 @@ def plot_kernels(model: Any, path: Path) -> None:
     schema = model.schema
     listed = schema.category_field.values.to_pylist() if "categories" in schema.traits else []
     names, sizes = ["no category", *listed], torch.bincount(schema.main_category)
-    categories = sizes.argsort(descending=True, stable=True)[
-        : min(int((sizes > 0).sum()), MOST_PANELS)
-    ].tolist()
+    categories = sizes.argsort(descending=True, stable=True)[: min(int((sizes > 0).sum()), MOST_PANELS)].tolist()
     columns, rows = min(COLUMNS, len(categories)), -(-len(categories) // COLUMNS)
     figure = Figure(figsize=(2.4 * columns + 1, 1.7 * rows + 1), layout="constrained")
     days = torch.arange(DAYS + 1)
@@ -33,9 +31,7 @@ def plot_kernels(model: Any, path: Path) -> None:
             lines = [
                 panel.plot(
                     days,
-                    model.kernel(
-                        torch.full_like(days, category), torch.full_like(days, kind), days / DAYS_PER_UNIT
-                    ),
+                    model.kernel(torch.full_like(days, category), torch.full_like(days, kind), days / DAYS_PER_UNIT),
                 )[0]
                 for kind in range(len(model.relation_names))
             ]
@@ -47,13 +43,8 @@ def plot_kernels(model: Any, path: Path) -> None:
 
 def plot_chunks(results: list[dict[str, Any]], path: Path) -> None:
     """A line for each run of one stream."""
-    if (
-        any("chunks" not in result for result in results)
-        or len({result["protocol"]["id"] for result in results}) > 1
-    ):
-        raise UserError(
-            "Every run must be a tested run of the same stream (data/split=stream, one protocol)."
-        )
+    if any("chunks" not in result for result in results) or len({result["protocol"]["id"] for result in results}) > 1:
+        raise UserError("Every run must be a tested run of the same stream (data/split=stream, one protocol).")
     test = results[0]["test"]
     metrics = [metric for metric in ("recall@20", "mrr@20") if metric in test] or [results[0]["monitor"]]
     figure = Figure(figsize=(4 * len(metrics) + 2.5, 3.6), layout="constrained")
@@ -70,12 +61,7 @@ def plot_chunks(results: list[dict[str, Any]], path: Path) -> None:
             )[0]
             for result in results
         ]
-    _legend(
-        figure,
-        lines,
-        [f"{run['model']}, {run['stream']['update']}" for run in results],
-        loc="outside right upper",
-    )
+    _legend(figure, lines, [f"{run['model']}, {run['stream']['update']}" for run in results], loc="outside right upper")
     figure.suptitle(results[0]["data"] + " (synthetic)" * results[0]["synthetic"])
     _save(figure, path)
 

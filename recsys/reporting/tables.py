@@ -25,9 +25,7 @@ def aligned(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
     )
 
 
-def write_csv(
-    tables: Iterable[pa.Table], file: BinaryIO, id_columns: Sequence[str] = ("user", "item")
-) -> None:
+def write_csv(tables: Iterable[pa.Table], file: BinaryIO, id_columns: Sequence[str] = ("user", "item")) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     for index, table in enumerate(tables):
         columns = {

@@ -16,9 +16,7 @@ def say(text: str) -> None:
 
 
 def data_lines(name: str, facts: dict[str, Any], counts: dict[str, int]) -> list[str]:
-    sizes = ", ".join(
-        f"{counts[key]:,} {key}" for key in ("users", "sessions", "items", "events") if counts.get(key)
-    )
+    sizes = ", ".join(f"{counts[key]:,} {key}" for key in ("users", "sessions", "items", "events") if counts.get(key))
     used = ", ".join(
         role if role == column else f"{role} ({column})" for role, column in facts["columns"]["used"].items()
     )
@@ -27,9 +25,7 @@ def data_lines(name: str, facts: dict[str, Any], counts: dict[str, int]) -> list
         f"Columns used: {used}. Ignored: {', '.join(facts['columns']['ignored']) or 'none'}.",
     ]
     if facts["removed"]:
-        lines.append(
-            f"Filters removed: {', '.join(f'{n:,} by {key}' for key, n in facts['removed'].items())}."
-        )
+        lines.append(f"Filters removed: {', '.join(f'{n:,} by {key}' for key, n in facts['removed'].items())}.")
     split = "Split: {train_events:,} training, {valid_events:,} validation and {test_events:,} test events.".format(
         **counts
     )
@@ -40,9 +36,7 @@ def data_lines(name: str, facts: dict[str, Any], counts: dict[str, int]) -> list
         "test_skipped_without_targets": "histories have no test item, and are skipped",
         "test_cases_short_of_negatives": "test cases have fewer negatives than were asked for",
     }
-    lines.append(
-        " ".join([split, *(f"{counts[key]:,} {text}." for key, text in outcomes.items() if counts.get(key))])
-    )
+    lines.append(" ".join([split, *(f"{counts[key]:,} {text}." for key, text in outcomes.items() if counts.get(key))]))
     return lines
 
 
@@ -78,11 +72,7 @@ def conclusion(result: dict[str, Any], folder: Path) -> str:
         )
 
     def cell(values: dict[str, float], metric: str, spread: dict[str, float]) -> str:
-        return (
-            ""
-            if metric not in values
-            else f"{values[metric]:.4f}" + (f" ± {spread[metric]:.4f}" if spread else "")
-        )
+        return "" if metric not in values else f"{values[metric]:.4f}" + (f" ± {spread[metric]:.4f}" if spread else "")
 
     rows = [["", *(f"{who} {part}" for part in parts for who in (result["model"], baseline))]]
     for metric in filter(is_shown, result[parts[-1]]):
@@ -118,6 +108,4 @@ def conclusion(result: dict[str, Any], folder: Path) -> str:
 
 
 def mean_and_spread(values: list[float]) -> str:
-    return (
-        "" if not values else f"{fmean(values):.4f}" + (f" ± {stdev(values):.4f}" if len(values) > 1 else "")
-    )
+    return "" if not values else f"{fmean(values):.4f}" + (f" ± {stdev(values):.4f}" if len(values) > 1 else "")

@@ -16,9 +16,7 @@ def export_vectors(run: Run, folder: Path) -> list[Path]:
     """Users for whom the model can say nothing are left out."""
     saved, model = run.saved, run.saved.model
     if not isinstance(model, DotProduct):
-        raise UserError(
-            f"{saved.name} does not score by a dot product, so it has no vectors. Use `recsys recommend`."
-        )
+        raise UserError(f"{saved.name} does not score by a dot product, so it has no vectors. Use `recsys recommend`.")
     names, query = run.known(None, saved.manifest["end_time"])
     answered = model.can_answer(query, saved.support.known_users[query.user])
     with model.scoring():

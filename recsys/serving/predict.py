@@ -27,9 +27,7 @@ from recsys.serving.store import SavedModel
 STAND_INS = 32
 
 
-def predict(
-    saved: SavedModel, rows: "str | os.PathLike | pd.DataFrame", reading: Mapping[str, Any]
-) -> pa.Table:
+def predict(saved: SavedModel, rows: "str | os.PathLike | pd.DataFrame", reading: Mapping[str, Any]) -> pa.Table:
     if saved.model.output == "score":
         raise UserError(
             f"{saved.name} ranks items, and its scores are neither probabilities nor ratings. "
@@ -59,9 +57,7 @@ def _predict_file(saved: SavedModel, path: Path, reading: Mapping[str, Any]) -> 
     def column(role: str) -> pa.ChunkedArray | None:
         return events[role] if role in events.column_names else None
 
-    profile = _numbers(
-        column(owner), saved.profiles, count, owner, "scored with no history", source.anonymous
-    )
+    profile = _numbers(column(owner), saved.profiles, count, owner, "scored with no history", source.anonymous)
     start, end = saved.timeline.offsets[profile.clamp(min=0)], saved.timeline.offsets[profile + 1]
     time = torch.full((count,), manifest["end_time"])
     if column("time") is not None:
@@ -78,12 +74,7 @@ def _predict_file(saved: SavedModel, path: Path, reading: Mapping[str, Any]) -> 
 
 
 def _numbers(
-    ids: pa.ChunkedArray | None,
-    known: pa.ChunkedArray,
-    count: int,
-    kind: str,
-    outcome: str,
-    nobody: list[str],
+    ids: pa.ChunkedArray | None, known: pa.ChunkedArray, count: int, kind: str, outcome: str, nobody: list[str]
 ) -> Tensor:
     """-1 for a blank id, and with a warning for one that is not known."""
     if ids is None:

@@ -107,13 +107,9 @@ class Run:
         if now < saved.manifest["end_time"]:
             row, slot = spans(start, end)
             end = start + torch.bincount(row[timeline.times[slot] <= now], minlength=len(start))
-        return pa.array(users, pa.string()), self._query(
-            user, torch.full_like(user, now), timeline, start, end
-        )
+        return pa.array(users, pa.string()), self._query(user, torch.full_like(user, now), timeline, start, end)
 
-    def _visitors(
-        self, histories: list[Sequence[object]], now: int, may_be_later: bool
-    ) -> tuple[pa.Array, Query]:
+    def _visitors(self, histories: list[Sequence[object]], now: int, may_be_later: bool) -> tuple[pa.Array, Query]:
         events, lengths, times = [], [], []
         for history in histories:
             if isinstance(history, str):
@@ -176,9 +172,7 @@ class Run:
         numbers = [self._index[kind].get(name, -1) for name in names]
         unknown = [name for name, number in zip(names, numbers, strict=True) if number < 0]
         if unknown:
-            listed = ", ".join(map(repr, unknown[:10])) + (
-                f" and {len(unknown) - 10:,} more" * (len(unknown) > 10)
-            )
+            listed = ", ".join(map(repr, unknown[:10])) + (f" and {len(unknown) - 10:,} more" * (len(unknown) > 10))
             outcome = "popular items stand in" if kind == "user" else "left out"
             warnings.warn(f"Unknown {kind} {listed}: {outcome}.", UnknownIdWarning, stacklevel=2)
         return numbers

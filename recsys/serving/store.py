@@ -69,9 +69,7 @@ def save_model(
         "reading": data.dataset.facts.get("reading", {}),
         "traits": sorted(schema.traits),
         "relation_names": schema.relation_names,
-        "fields": [
-            {key: value for key, value in vars(field).items() if key != "values"} for field in schema.fields
-        ],
+        "fields": [{key: value for key, value in vars(field).items() if key != "values"} for field in schema.fields],
     }
     with atomically(folder) as draft:
         draft.mkdir()
@@ -87,9 +85,7 @@ def load_model(run: Path) -> SavedModel:
     folder = run if (run / "manifest.json").exists() else run / "model"
     if not (folder / "manifest.json").exists():
         advice = (
-            f"Each fold has its own, such as {run / 'fold-0'}."
-            if (run / "fold-0").exists()
-            else "Name a run's folder."
+            f"Each fold has its own, such as {run / 'fold-0'}." if (run / "fold-0").exists() else "Name a run's folder."
         )
         raise UserError(f"{run} holds no saved model. {advice}")
     manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
@@ -114,9 +110,7 @@ def load_model(run: Path) -> SavedModel:
         model=model.eval(),
         support=Support(events["popularity"], events["known_users"]),
         profiles=schema.users["user"] if "users" in traits else tables["sessions"]["id"],
-        timeline=Timeline(
-            items, events.get("times", items.new_zeros(1).expand(len(items))), events["offsets"]
-        ),
+        timeline=Timeline(items, events.get("times", items.new_zeros(1).expand(len(items))), events["offsets"]),
     )
 
 
@@ -130,6 +124,4 @@ def _vocabularies(fields: list[Field]) -> pa.Table:
 
 def _save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     # safetensors refuses tensors that share memory, and its own writer hides a full disk's OSError.
-    path.write_bytes(
-        save({name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()})
-    )
+    path.write_bytes(save({name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}))

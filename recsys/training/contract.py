@@ -47,10 +47,7 @@ def planted_log(for_ratings: bool = False, other_test_events: bool = False, labe
         cycle = (random.integers(GROUP) + np.arange(GROUP)) % GROUP
         events = [(other + item, 1.0) for item in random.permutation(GROUP)[:3] if for_ratings]
         events += [(own + item, 5.0) for item in cycle]
-        days, channels = (
-            1 + np.cumsum(random.integers(1, 3, len(events))),
-            random.choice(["web", "app"], len(events)),
-        )
+        days, channels = (1 + np.cumsum(random.integers(1, 3, len(events))), random.choice(["web", "app"], len(events)))
         if other_test_events:
             events[-1], channels[-1], days[-1] = (other, 2.0), "tv", days[-1] + 100
         for day, via in zip(days[: (GROUP - 2) * labelled], channels, strict=False):
@@ -83,11 +80,7 @@ def planted_log(for_ratings: bool = False, other_test_events: bool = False, labe
             }
         ),
         relations=pa.table(
-            {
-                "head": items[: 2 * GROUP],
-                "relation": ["complement"] * 2 * GROUP,
-                "tail": [items[i] for i in follower],
-            }
+            {"head": items[: 2 * GROUP], "relation": ["complement"] * 2 * GROUP, "tail": [items[i] for i in follower]}
         ),
     )
 
@@ -98,11 +91,7 @@ class Contract:
     def __init__(self, name: str, **arguments: object) -> None:
         self.name, self.kind = name, model_class(name)
         self.for_ratings, self.labelled = self.kind.output == "rating", "labels" in self.kind.needs
-        changes = {
-            "data.split.name": "leave_one_out",
-            "eval.k": [1, 2 * GROUP - 4],
-            "trainer.progress_bar": False,
-        }
+        changes = {"data.split.name": "leave_one_out", "eval.k": [1, 2 * GROUP - 4], "trainer.progress_bar": False}
         self.settings = Settings().updated(
             changes
             | {"model": {"name": name} | checked_arguments({"name": name, **arguments})}
@@ -153,9 +142,7 @@ class Contract:
         torch.rand(3)
         assert _same_weights(self.model, self.fit(self.data, epochs=2)), "one seed gave two sets of weights"
         if self.kind.recipe:
-            assert not _same_weights(self.model, self.fit(self.data, epochs=2, seed=1)), (
-                "the seed changes nothing"
-            )
+            assert not _same_weights(self.model, self.fit(self.data, epochs=2, seed=1)), "the seed changes nothing"
 
     def survives_saving_and_loading(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -186,9 +173,7 @@ class Contract:
             list(model.score_blocks(self.query, None))
         model.load_weights(self.model.state_dict())
         with model.scoring():
-            _assert_close(
-                torch.cat(list(model.score_blocks(self.query, None))), self.scores(self.model, self.query)
-            )
+            _assert_close(torch.cat(list(model.score_blocks(self.query, None))), self.scores(self.model, self.query))
 
 
 CHECKS: list[Callable[[Contract], None]] = [
@@ -209,9 +194,7 @@ def check_model(name: str) -> Iterator[str]:
         try:
             check(contract)
         except AssertionError as error:
-            raise UserError(
-                f"{name} fails the check that it {check.__name__.replace('_', ' ')}: {error}"
-            ) from None
+            raise UserError(f"{name} fails the check that it {check.__name__.replace('_', ' ')}: {error}") from None
         yield check.__name__
 
 

@@ -189,9 +189,7 @@ class Fit(Callback):
             entry["valid"] = self._judge()
         progress.history.append(entry)
         if self.checkpoint and self.checkpoint.is_due:
-            self.checkpoint.save(
-                replace(progress, weights=model.state_dict(), optimizer=self.optimizer.state_dict())
-            )
+            self.checkpoint.save(replace(progress, weights=model.state_dict(), optimizer=self.optimizer.state_dict()))
         with tqdm.external_write_mode(sys.stdout):
             self.on_epoch(self)
         trainer.should_stop = self._is_finished()
@@ -214,11 +212,7 @@ class Fit(Callback):
             model.load_weights(progress.average)
         merit, valid = self.validate(model)
         if merit > progress.best_merit:
-            progress.best_merit, progress.best_valid, progress.best_epoch = (
-                merit,
-                valid,
-                len(progress.factors),
-            )
+            progress.best_merit, progress.best_valid, progress.best_epoch = (merit, valid, len(progress.factors))
             progress.best_weights = _copy(model.state_dict())
         else:
             progress.next_factor *= self.stage.recipe.plateau_factor

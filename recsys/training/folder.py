@@ -27,9 +27,7 @@ def choose_folder(settings: Settings, protocol_id: str) -> Path:
         return Path(settings.run_dir).expanduser()
     label = f"{settings.model['name']}-{settings.data.name}"
     if settings.sweep_dir:
-        decisive = settings.model_dump_json(
-            exclude={"sweep_dir": True, "logger": True, "trainer": {"progress_bar"}}
-        )
+        decisive = settings.model_dump_json(exclude={"sweep_dir": True, "logger": True, "trainer": {"progress_bar"}})
         digest = xxhash.xxh32_hexdigest((decisive + protocol_id).encode())
         return Path(settings.sweep_dir).expanduser() / f"{label}-seed{settings.seed}-{digest}"
     name = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
@@ -91,9 +89,7 @@ def _check_free(folder: Path, resuming: bool) -> None:
     if not (config.is_file() and config.read_bytes().startswith(HEADER.encode())):
         for name in (CONFIG, CASES, MODEL, "logs/metrics.csv"):
             if (folder / name).exists():
-                raise UserError(
-                    f"{folder / name} is not from a recsys run and would be lost. Choose another run_dir."
-                )
+                raise UserError(f"{folder / name} is not from a recsys run and would be lost. Choose another run_dir.")
     elif not resuming and (any(folder.glob("*.checkpoint")) or any(folder.glob("fold-*"))):
         raise UserError(
             f"{folder} holds an unfinished run. Continue it with resume={folder}, or choose another run_dir."

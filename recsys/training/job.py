@@ -42,9 +42,7 @@ def check_output(name: str, protocol: Protocol) -> None:
     if protocol.mode == "policy" and not issubclass(model_class(name), Policy):
         raise UserError(f"model={name} is no policy that learns online. Choose another eval, or model=drn.")
     if protocol.mode == "rating" and model_class(name).output != "rating":
-        raise UserError(
-            f"model={name} ranks items and predicts no ratings. Choose another eval, or model=mf."
-        )
+        raise UserError(f"model={name} ranks items and predicts no ratings. Choose another eval, or model=mf.")
 
 
 def validator(name: str, evaluator: Evaluator) -> Validate:
@@ -61,12 +59,7 @@ class Job:
     first_chunk = 0
 
     def __init__(
-        self,
-        settings: Settings,
-        dataset: Dataset,
-        folder: Path,
-        placement: Placement,
-        loading_seconds: float = 0.0,
+        self, settings: Settings, dataset: Dataset, folder: Path, placement: Placement, loading_seconds: float = 0.0
     ) -> None:
         self.settings, self.folder, self.placement = settings, folder, placement
         self.name, self.writes = settings.model["name"], placement.rank == 0
@@ -76,20 +69,14 @@ class Job:
             self.data = DataModule(dataset, placement.device)
             self.validation = build_evaluator(self.data, VALID, self.protocol)
             # Built before training, so that an unusable test part is refused early. Nothing is scored yet.
-            self.testing = (
-                build_evaluator(self.data, TEST, self.protocol, self.first_chunk) if settings.test else None
-            )
+            self.testing = build_evaluator(self.data, TEST, self.protocol, self.first_chunk) if settings.test else None
         self.result = self._describe()
 
     def run(self) -> None:
         if self.writes:
             terminal.say(terminal.introduction(self.result))
         try:
-            with (
-                tracking(self.settings, self.folder)
-                if self.writes
-                else nullcontext(lambda *_: None) as self.log
-            ):
+            with tracking(self.settings, self.folder) if self.writes else nullcontext(lambda *_: None) as self.log:
                 self.logged = 0
                 self._train_and_test()
                 self.log({"best_valid": self.result["valid"], "test": self.result["test"]}, self.logged + 1)
@@ -98,9 +85,7 @@ class Job:
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise UserError(
-                f"Could not write to {self.folder}: {error}.\n{resume_advice(self.folder)}"
-            ) from None
+            raise UserError(f"Could not write to {self.folder}: {error}.\n{resume_advice(self.folder)}") from None
         if self.writes:
             for leftover in [*self.folder.glob("*.checkpoint"), *self.folder.glob(".*.checkpoint.*.part")]:
                 leftover.unlink()
@@ -108,9 +93,7 @@ class Job:
 
     def _train_and_test(self) -> None:
         settings, data, result = self.settings, self.data, self.result
-        fit = self._fit(
-            "fit", data, validate=validator(self.name, self.validation), on_epoch=self._report_epoch
-        )
+        fit = self._fit("fit", data, validate=validator(self.name, self.validation), on_epoch=self._report_epoch)
         try:
             with self._timed("train"):
                 model = fit.run()
@@ -121,18 +104,12 @@ class Job:
             raise
         progress = fit.progress
         self._log_history(fit)
-        result |= {
-            "valid": progress.best_valid,
-            "best_epoch": progress.best_epoch,
-            "history": progress.history,
-        }
+        result |= {"valid": progress.best_valid, "best_epoch": progress.best_epoch, "history": progress.history}
         result |= {"side_information": model.side_information()}
         result |= {"parameters": sum(parameter.numel() for parameter in model.parameters())}
         result["counts"] |= {"training_examples": progress.examples, "skipped_examples": progress.skipped}
         # A resumed run's clock has missed the epochs before the stop.
-        self.seconds["train"] = max(
-            self.seconds["train"], sum(entry["seconds"] for entry in progress.history)
-        )
+        self.seconds["train"] = max(self.seconds["train"], sum(entry["seconds"] for entry in progress.history))
         with self._timed("evaluate"):
             result["baseline"] = {"valid": baseline_metrics(self.validation, data.train)}
 
@@ -194,11 +171,7 @@ class Job:
         counts, leaks = count_parts(self.data), leak_warnings(self.data.train, self.protocol.is_ranking)
         for label, evaluator in (("valid", self.validation), ("test", self.testing)):
             counts[f"{label}_cases"] = len(evaluator.cases) if evaluator else 0
-            counts |= (
-                {f"{label}_{name}": count for name, count in evaluator.cases.counts.items()}
-                if evaluator
-                else {}
-            )
+            counts |= {f"{label}_{name}": count for name, count in evaluator.cases.counts.items()} if evaluator else {}
         return {
             "model": self.name,
             "data": settings.data.name,

@@ -27,9 +27,7 @@ def node_rank(placement: Placement) -> int:
         return 0
     number = os.environ.get("NODE_RANK", "")
     if not (
-        {"MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys()
-        and number.isdecimal()
-        and int(number) < placement.nodes
+        {"MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys() and number.isdecimal() and int(number) < placement.nodes
     ):
         raise UserError(
             f"trainer.num_nodes={placement.nodes} needs MASTER_ADDR and MASTER_PORT (the first machine's) and "

@@ -37,9 +37,7 @@ def apply_preset(settings: Settings, data_id: str, fixed: Collection[str]) -> Se
     return settings.updated(changes | {"tuned": "none", "tuning": record})
 
 
-def write_preset(
-    folder: Path, settings: Settings, data_id: str, trials: int, valid: dict[str, float]
-) -> Path:
+def write_preset(folder: Path, settings: Settings, data_id: str, trials: int, valid: dict[str, float]) -> Path:
     name, defaults = settings.model["name"], default_arguments(settings.model["name"])
     arguments = settings.model_dump(mode="json")["model"]
     preset = {

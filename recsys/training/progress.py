@@ -46,9 +46,7 @@ class Checkpoint:
             return Progress()
         saved = torch.load(self.path, map_location="cpu", weights_only=True)
         if saved.pop("protocol_id") != self.protocol_id:
-            raise UserError(
-                f"The data has changed since {self.path.parent} stopped. Restore it, or start a new run."
-            )
+            raise UserError(f"The data has changed since {self.path.parent} stopped. Restore it, or start a new run.")
         return Progress(**saved)
 
     @property

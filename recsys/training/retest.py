@@ -20,25 +20,17 @@ from recsys.training.job import check_output
 def retest(folder: Path, settings: Settings) -> dict[str, Any]:
     saved = load_model(folder)
     if settings.data.split.name == "stream":
-        raise UserError(
-            f"{folder} is a stream, whose model changes from chunk to chunk. Run it again with train."
-        )
+        raise UserError(f"{folder} is a stream, whose model changes from chunk to chunk. Run it again with train.")
     if saved.manifest["fit_through"] == TEST:
-        raise UserError(
-            f"{folder} was refitted on every event (refit=all), so its test data is no longer held out."
-        )
+        raise UserError(f"{folder} was refitted on every event (refit=all), so its test data is no longer held out.")
     dataset = load_dataset(settings.data)
     if dataset.facts["id"] != saved.manifest["protocol"]["data"]:
-        raise UserError(
-            f"The data, its filters or its split are not those that {folder} was trained on. Restore them."
-        )
+        raise UserError(f"The data, its filters or its split are not those that {folder} was trained on. Restore them.")
     protocol, device = settle_protocol(settings, dataset), place(settings.trainer).device
     check_output(saved.name, protocol)
     data = DataModule(dataset, device, saved.manifest["fit_through"], saved.model.schema)
     evaluator = build_evaluator(data, TEST, protocol)
-    evaluation = evaluator.evaluate(
-        Scorer(saved.name, saved.model.to(device), data.train.support), lists=True
-    )
+    evaluation = evaluator.evaluate(Scorer(saved.name, saved.model.to(device), data.train.support), lists=True)
     return {
         "model": saved.name,
         "data": settings.data.name,

@@ -45,13 +45,9 @@ def settle(settings: Settings, fixed: Collection[str] = ()) -> tuple[Settings, D
     node_rank(place(settings.trainer))
     all_folds = settings.data.split.name == "kfold" and settings.data.split.fold is None
     if settings.trainer.num_nodes > 1 and (all_folds or not settings.run_dir):
-        raise UserError(
-            "trainer.num_nodes needs a run_dir that all the machines share, and one fold at a time."
-        )
+        raise UserError("trainer.num_nodes needs a run_dir that all the machines share, and one fold at a time.")
     paths = {key: getattr(settings.data, key) for key in PATH_KEYS}
-    changes: dict = {
-        f"data.{key}": str(Path(path).expanduser().absolute()) for key, path in paths.items() if path
-    }
+    changes: dict = {f"data.{key}": str(Path(path).expanduser().absolute()) for key, path in paths.items() if path}
     if settings.refit == "auto":
         changes["refit"] = settings.data.default_refit or settings.data.split.name == "stream"
     settings = settings.updated(changes)
@@ -76,9 +72,7 @@ def _resume(folder: Path, fixed: Collection[str]) -> Path:
     return folder
 
 
-def _execute(
-    settings: Settings, dataset: Dataset, folder: Path, resuming: bool, loading_seconds: float = 0.0
-) -> None:
+def _execute(settings: Settings, dataset: Dataset, folder: Path, resuming: bool, loading_seconds: float = 0.0) -> None:
     placement, split = place(settings.trainer), settings.data.split
     in_ranks = placement.ranks > 1 and model_class(settings.model["name"]).recipe is not None
     if node_rank(placement):  # the folder is the first machine's to write

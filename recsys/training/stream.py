@@ -33,9 +33,7 @@ class Stream:
         self.options, self.generator, self.admitted = options, generator, data.dataset.facts["admitted_items"]
         self.events = data.corpus(TEST)
         self.chunk = to_tensor(data.dataset.events["chunk"]).to(data.device)
-        keys, self.session = (self.chunk * self.events.n_owners + self.events.owner).unique(
-            return_inverse=True
-        )
+        keys, self.session = (self.chunk * self.events.n_owners + self.events.owner).unique(return_inverse=True)
         self.session_chunk = (keys // self.events.n_owners).cpu()
         self.reservoir = Reservoir(max(round(options.reservoir * len(self.sessions_of(0))), 1), generator)
         self.reservoir.add(self.sessions_of(0))
@@ -48,9 +46,7 @@ class Stream:
 
     def is_novel(self, chunk: int) -> tuple[Tensor, Tensor]:
         """For each event: whether this chunk is the first to bring its user, and its item."""
-        earlier = (
-            torch.bincount(self.events.user[self.chunk < chunk], minlength=self.events.schema.n_users) > 0
-        )
+        earlier = torch.bincount(self.events.user[self.chunk < chunk], minlength=self.events.schema.n_users) > 0
         now = self.chunk == chunk
         return now & ~earlier[self.events.user] & (self.events.user > 0), now & (
             self.events.item >= self.admitted[chunk - 1]
@@ -60,18 +56,12 @@ class Stream:
         """The sessions to learn from, drawn without replacement. The chunk then enters the reservoir."""
         new, old, rule = self.sessions_of(chunk), self.reservoir.held.clone(), self.options.update
         self.reservoir.add(new)
-        pool = (
-            {"new": new, "reservoir": old}.get(rule, torch.cat([old, new]))
-            .sort()
-            .values.to(self.chunk.device)
-        )
+        pool = {"new": new, "reservoir": old}.get(rule, torch.cat([old, new])).sort().values.to(self.chunk.device)
         rows = torch.isin(self.session, pool)
         place = torch.searchsorted(pool, self.session[rows])
         weights = torch.zeros(len(pool))
         if rule == "active":
-            is_novel = (
-                torch.bincount(place[torch.logical_or(*self.is_novel(chunk))[rows]], minlength=len(pool)) > 0
-            )
+            is_novel = torch.bincount(place[torch.logical_or(*self.is_novel(chunk))[rows]], minlength=len(pool)) > 0
             candidates = replace(
                 self.events.select(rows), owner=place, n_owners=len(pool), admitted=self.admitted[chunk]
             )
@@ -81,9 +71,7 @@ class Stream:
         noise = -torch.empty(len(pool), dtype=torch.float64).exponential_(generator=self.generator).log()
         size = min(max(round(self.options.window * len(new)), 1), len(pool))
         chosen = (weights.double().clamp(-1e6, 1e6) + noise).topk(size).indices.to(pool.device)
-        return replace(
-            self.events.select(torch.isin(self.session, pool[chosen])), admitted=self.admitted[chunk]
-        )
+        return replace(self.events.select(torch.isin(self.session, pool[chosen])), admitted=self.admitted[chunk])
 
 
 class StreamJob(Job):
@@ -102,9 +90,7 @@ class StreamJob(Job):
                 tables.append(table.append_column("chunk", pa.repeat(chunk, len(table))))
                 counts = {"chunk": chunk, "cases": len(testing.cases), "items": stream.admitted[chunk]}
                 counts["new_users"] = len(stream.events.user[stream.is_novel(chunk)[0]].unique())
-                chunks.append(
-                    counts | {"test": evaluation.metrics, "baseline": baseline_metrics(testing, past)}
-                )
+                chunks.append(counts | {"test": evaluation.metrics, "baseline": baseline_metrics(testing, past)})
             self.logged += 1
             self.log({"chunk": chunk, "chunk_test": evaluation.metrics}, self.logged)
             past = stream.through(chunk)
@@ -142,6 +128,4 @@ def _mean(chunks: list[dict[str, Any]], key: str) -> dict[str, float]:
     """Weighted by the chunks' cases."""
     metrics = [metric for metric in chunks[0][key] if all(metric in chunk[key] for chunk in chunks)]
     cases = sum(chunk["cases"] for chunk in chunks)
-    return {
-        metric: sum(chunk["cases"] * chunk[key][metric] for chunk in chunks) / cases for metric in metrics
-    }
+    return {metric: sum(chunk["cases"] * chunk[key][metric] for chunk in chunks) / cases for metric in metrics}

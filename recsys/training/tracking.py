@@ -21,9 +21,7 @@ def tracking(settings: Settings, folder: Path) -> Iterator[Callable[[dict[str, A
     def log(values: dict[str, Any], step: int) -> None:
         flat = {key: value for key, value in values.items() if not isinstance(value, dict)}
         for group, inner in values.items():
-            flat |= (
-                {f"{group}/{key}": value for key, value in inner.items()} if isinstance(inner, dict) else {}
-            )
+            flat |= {f"{group}/{key}": value for key, value in inner.items()} if isinstance(inner, dict) else {}
         for logger in loggers:
             logger.log_metrics(flat, step)
 
@@ -53,8 +51,6 @@ def wandb_run(options: LoggerSettings, folder: Path, **about: Any) -> Iterator[W
             **about,
         )
     except wandb.Error as error:
-        raise UserError(
-            f"W&B could not start: {error}\nRun `wandb login`, or set logger.mode=offline."
-        ) from None
+        raise UserError(f"W&B could not start: {error}\nRun `wandb login`, or set logger.mode=offline.") from None
     with run:
         yield WandbLogger(experiment=run)

@@ -62,9 +62,7 @@ class Search:
         study = self._open(trials)
         while len(done := study.get_trials(states=FINISHED)) < (trials if self.space else 1):
             # A fresh seed for each trial makes a resumed study draw what an unbroken one would.
-            study.sampler = optuna.samplers.TPESampler(
-                seed=self.settings.seed * 10**6 + len(done), n_startup_trials=5
-            )
+            study.sampler = optuna.samplers.TPESampler(seed=self.settings.seed * 10**6 + len(done), n_startup_trials=5)
             self._try(study, len(done))
         if not study.get_trials(states=[TrialState.COMPLETE]):
             raise UserError(f"Every trial of {self.name} diverged. Fix model.lr at a lower value.")
@@ -90,9 +88,7 @@ class Search:
     def _try(self, study: optuna.Study, number: int) -> None:
         # The first trial is the model's defaults, so tuning never ends below them.
         trial = study.ask()
-        arguments = (
-            {key: _suggest(trial, key, values) for key, values in self.space.items()} if number else {}
-        )
+        arguments = {key: _suggest(trial, key, values) for key, values in self.space.items()} if number else {}
 
         def report(fit: Fit) -> None:
             if fit.in_last_stage and fit.progress.best_valid:

@@ -17,9 +17,7 @@ class Watch:
         self.tensors: dict[str, Tensor] = {}
         for pattern in patterns:
             if not matching(parts, pattern):
-                raise UserError(
-                    f"trainer.watch: the model has no part {pattern!r}. {suggest(pattern, parts)}"
-                )
+                raise UserError(f"trainer.watch: the model has no part {pattern!r}. {suggest(pattern, parts)}")
             for name in matching(parts, pattern):
                 if isinstance(parts[name], Tensor):
                     self.tensors[name] = parts[name]
@@ -27,9 +25,7 @@ class Watch:
                     parts[name].register_forward_hook(partial(self._keep_output, name))
 
     def statistics(self) -> dict[str, Any]:
-        gradients = {
-            f"{name}.grad": tensor.grad for name, tensor in self.tensors.items() if tensor.grad is not None
-        }
+        gradients = {f"{name}.grad": tensor.grad for name, tensor in self.tensors.items() if tensor.grad is not None}
         found: dict[str, float] = {}
         for name, tensor in (self.tensors | gradients).items():
             values = tensor.detach().to_dense().float()

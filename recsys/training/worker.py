@@ -43,9 +43,7 @@ def _check_agreement(ours: list) -> None:
     everyone = [None] * distributed.get_world_size()
     distributed.all_gather_object(everyone, ours)
     if any(theirs != ours for theirs in everyone):
-        raise UserError(
-            "The machines differ in their data, model or seed. Give each the same files and command."
-        )
+        raise UserError("The machines differ in their data, model or seed. Give each the same files and command.")
 
 
 def _end_with_parent() -> None:

@@ -40,9 +40,7 @@ def main(path: str, settings: dict[str, Any]) -> None:
     events = events.assign(weight=1.0, datetime=pd.to_datetime(events.index, unit="s"))
     dataset, valid = Dataset.construct(events[events["part"] == 0]), events[events["part"] == 1]
     stopwatch = Stopwatch()
-    quiet: Any = dict.fromkeys(
-        ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
-    )
+    quiet: Any = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
     model = SASRecModel(
         n_factors=settings["dim"],
         n_blocks=settings["blocks"],
@@ -57,13 +55,9 @@ def main(path: str, settings: dict[str, Any]) -> None:
         get_trainer_func=lambda: Trainer(accelerator="cpu", max_epochs=1, callbacks=[stopwatch], **quiet),
         recommend_torch_device="cpu",
     ).fit(dataset)
-    lists = model.recommend(
-        valid["user_id"], dataset, k=10, filter_viewed=True, on_unsupported_targets="ignore"
-    )
+    lists = model.recommend(valid["user_id"], dataset, k=10, filter_viewed=True, on_unsupported_targets="ignore")
     hits = lists.merge(valid, on=["user_id", "item_id"])
-    print(
-        json.dumps({"epoch": stopwatch.seconds, "ndcg": (1 / np.log2(hits["rank"] + 1)).sum() / len(valid)})
-    )
+    print(json.dumps({"epoch": stopwatch.seconds, "ndcg": (1 / np.log2(hits["rank"] + 1)).sum() / len(valid)}))
 
 
 if __name__ == "__main__":

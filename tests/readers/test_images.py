@@ -65,8 +65,7 @@ def test_a_transparent_background_is_white(load, folder, encoded):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"),
-    [("bare.jpg", "bare.jpg cannot be read as a picture"), ("007.jpg", "the same item's")],
+    ("name", "message"), [("bare.jpg", "bare.jpg cannot be read as a picture"), ("007.jpg", "the same item's")]
 )
 def test_a_bad_file_is_named(load, folder, encoded, name, message):
     (folder / name).write_text("no picture")

@@ -45,9 +45,7 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(write, tmp_path, monk
     }
     # Arrow's own allocator reserves a gigabyte at a time, which a cap would count.
     monkeypatch.setenv("ARROW_DEFAULT_MEMORY_POOL", "system")
-    done = subprocess.run(
-        [sys.executable, "-c", CAPPED, *expected], capture_output=True, text=True, timeout=60
-    )
+    done = subprocess.run([sys.executable, "-c", CAPPED, *expected], capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stderr
     for line, message in zip(done.stdout.splitlines(), expected.values(), strict=True):
         assert message in line

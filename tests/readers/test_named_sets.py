@@ -15,10 +15,7 @@ def test_rechorus(write, read, tmp_path):
     write("r/train.csv", "user_id\titem_id\ttime\tc_hour_c\n1\t1\t10\t3\n")
     write("r/dev.csv.gz", "user_id\titem_id\ttime\tc_hour_c\tneg_items\n1\t2\t20\t4\t[3, 3]\n")
     write("r/test.csv", "user_id\titem_id\ttime\tc_hour_c\tneg_items\n1\t3\t30\t5\t[1, 2]\n")
-    write(
-        "r/item_meta.csv",
-        "item_id\ti_category\ti_size_f\tr_sequel\n1\t0\t2\t[2, 3]\n2\t4\t3\t[]\n3\t4\t1\t[1]\n",
-    )
+    write("r/item_meta.csv", "item_id\ti_category\ti_size_f\tr_sequel\n1\t0\t2\t[2, 3]\n2\t4\t3\t[]\n3\t4\t1\t[1]\n")
     log = read("rechorus", path=str(tmp_path / "r"))
     assert log.events["part"].to_pylist() == [0, 1, 2]
     assert log.events["negatives"].to_pylist() == [None, ["3", "3"], ["1", "2"]]
@@ -64,22 +61,13 @@ def test_frappe(write, read):
     for part, label in {"train": -1, "validation": 1, "test": -1}.items():
         write(f"data/frappe/frappe.{part}.libfm", f"{label} " + " ".join(f"{n}:1" for n in range(10)))
     log = read("frappe")
-    assert log.events.to_pydict() == {
-        "user": ["0"] * 3,
-        "item": ["1"] * 3,
-        "label": [0, 1, 0],
-        "part": [0, 1, 2],
-    }
+    assert log.events.to_pydict() == {"user": ["0"] * 3, "item": ["1"] * 3, "label": [0, 1, 0], "part": [0, 1, 2]}
     assert list(log.context.to_pylist()[0].values()) == list("23456789")
 
 
-@pytest.mark.parametrize(
-    ("name", "category"), [("beauty", "Beauty"), ("grocery", "Grocery_and_Gourmet_Food")]
-)
+@pytest.mark.parametrize(("name", "category"), [("beauty", "Beauty"), ("grocery", "Grocery_and_Gourmet_Food")])
 def test_amazon_dumps(write, read, name, category):
-    review = (
-        '{"reviewerID": "U", "asin": "%s", "helpful": [0, 0], "overall": 5.0, "unixReviewTime": 1400000000}\n'
-    )
+    review = '{"reviewerID": "U", "asin": "%s", "helpful": [0, 0], "overall": 5.0, "unixReviewTime": 1400000000}\n'
     write(f"data/{name}/reviews_{category}_5.json.gz", review % "001" + review % "B2")
     products = [
         {"asin": "X", "title": "Never reviewed"},
@@ -114,16 +102,12 @@ def test_movielens(write, read):
     for name in ("ml-100k", "ml-1m", "ml-latest-small"):
         log = read(name)
         assert log.events.to_pylist() == [{"user": "1", "item": "2", "time": 900000000 * SECOND, "rating": 3}]
-        assert log.items.to_pylist() == [
-            {"item": "2", "title": "Café (1990)", "category": ["Action", "Animation"]}
-        ]
+        assert log.items.to_pylist() == [{"item": "2", "title": "Café (1990)", "category": ["Action", "Animation"]}]
         assert log.context is None
     assert read("ml-100k").users.to_pylist() == [
         {"user": "1", "age": 30, "gender": "F", "occupation": "cook", "zip_code": "01234"}
     ]
-    log = read(
-        "ml-1m", path=write("data/ml-1m/other.csv", "user_id,item_id,rating\n1,2,5\n"), features=["age"]
-    )
+    log = read("ml-1m", path=write("data/ml-1m/other.csv", "user_id,item_id,rating\n1,2,5\n"), features=["age"])
     assert (log.events["rating"].to_pylist(), log.users.to_pylist()) == ([5], [{"user": "1", "age": "25"}])
     assert "1 events (published: 1,000,209)" in log.notes[0]
 
@@ -193,8 +177,7 @@ def test_criteo_and_avazu(write, read):
 def test_open_bandit(write, read):
     users, items = (",".join(f"{who}_feature_{n}" for n in range(4)) for who in ("user", "item"))
     path = write(
-        "bts.csv",
-        f",timestamp,item_id,position,click,propensity_score,{users}\n0,1970-01-02,3,1,1,0.25,a,b,c,d\n",
+        "bts.csv", f",timestamp,item_id,position,click,propensity_score,{users}\n0,1970-01-02,3,1,1,0.25,a,b,c,d\n"
     )
     write("bts_item_context.csv", f",item_id,{items}\n0,3,-0.5,e,f,g\n")
     log = read("open-bandit", path=path)

@@ -111,9 +111,7 @@ def test_settings_for_unusual_files(load, read, write):
     assert load(f"{ANN}\n{BOB}\n", header=list(EVENTS)).events.to_pydict() == EVENTS
     for separator in ("~", "§"):
         assert load(CLEAN.replace(",", separator), separator=separator).events.to_pydict() == EVENTS
-    log = load(
-        CLEAN.replace("user,item", "item,what"), columns={"user": "item", "item": "What", "rating": "none"}
-    )
+    log = load(CLEAN.replace("user,item", "item,what"), columns={"user": "item", "item": "What", "rating": "none"})
     assert log.events.select(["user", "item"]).to_pydict() == {"user": ["ann", "bob"], "item": ["007", "7"]}
     assert log.ignored == ["rating"]
     assert load('user,item\na,"x\nb,y\n', quotes=False).events["item"].to_pylist() == ['"x', "y"]

@@ -27,11 +27,7 @@ def test_tables_join_by_id(load, write):
     }
     assert log.items["vector"].type == pa.list_(pa.float32(), 2)
     assert log.users.to_pydict() == {"user": ["b", "a"], "age": [30, None], "shop_id": ["4", "5"]}
-    assert log.relations.to_pydict() == {
-        "head": ["7", "7"],
-        "relation": ["with", "brand"],
-        "tail": ["007", "acme"],
-    }
+    assert log.relations.to_pydict() == {"head": ["7", "7"], "relation": ["with", "brand"], "tail": ["007", "acme"]}
     assert log.ignored == ["url", "note"]
     assert log.notes == ["1 of the log's 2 items have no row for title, category, price."]
     path = write("log.csv", LOG)
@@ -58,10 +54,7 @@ def test_data_that_looks_like_a_header_is_kept(load, write):
 
 def test_one_workbook_holds_the_log_and_the_items(read, tmp_path):
     book = openpyxl.Workbook()
-    for title, rows in {
-        "Sales": [["user", "item"], ["a", 7]],
-        "Items": [["item", "title"], [7, "Tea"]],
-    }.items():
+    for title, rows in {"Sales": [["user", "item"], ["a", 7]], "Items": [["item", "title"], [7, "Tea"]]}.items():
         page = book.create_sheet(title)
         for row in rows:
             page.append(row)

@@ -57,8 +57,4 @@ def _product(record: dict[str, Any]) -> dict[str, Any]:
     # The first level is the whole data set's, so the second is the category, as in ReChorus.
     category = (record.get("categories") or [[]])[0][1:2]
     related = {name: record.get("related", {}).get(name, []) for name in RELATIONS.values()}
-    return (
-        {name: record.get(name) for name in ("asin", "title", "brand", "price")}
-        | {"categories": category}
-        | related
-    )
+    return {name: record.get(name) for name in ("asin", "title", "brand", "price")} | {"categories": category} | related

@@ -43,9 +43,7 @@ def _check_features(log: Log, source: Source) -> None:
             mend = suggest(feature, log.ignored) if log.ignored else "Every column has a use already."
             raise UserError(f"data.features: there is no column {feature}. {mend}")
         if role not in ("user", "item", "title", "category"):  # Models receive these anyway.
-            raise UserError(
-                f"{feature} is the {role}, so it cannot be in data.features as well. Remove it there."
-            )
+            raise UserError(f"{feature} is the {role}, so it cannot be in data.features as well. Remove it there.")
 
 
 def _compare(log: Log, name: str, published: dict[str, int]) -> None:
@@ -58,6 +56,5 @@ def _compare(log: Log, name: str, published: dict[str, int]) -> None:
                 differences.append(f"{count:,} {what} (published: {expected:,})")
     if differences:
         log.notes.append(
-            f"This copy of {name} has {', '.join(differences)}, "
-            "so its figures are not comparable with published ones."
+            f"This copy of {name} has {', '.join(differences)}, so its figures are not comparable with published ones."
         )

@@ -104,9 +104,7 @@ DATASETS = {
     "beauty": Dataset(
         _amazon("Beauty", _counts(198_502, 22_363, 12_101)),
         "https://jmcauley.ucsd.edu/data/amazon/index_2014.html",
-        _fetch(
-            f"{_SNAP}/amazon/productGraph/categoryFiles", "reviews_Beauty_5.json.gz", "meta_Beauty.json.gz"
-        ),
+        _fetch(f"{_SNAP}/amazon/productGraph/categoryFiles", "reviews_Beauty_5.json.gz", "meta_Beauty.json.gz"),
     ),
     "ml-100k": Dataset(
         [Layout(movielens.read_100k, {"log": "u.data"}, {"movies": "u.item", "people": "u.user"}, _ML_100K)],
@@ -117,8 +115,7 @@ DATASETS = {
         [Layout(movielens.read_100k_atomic, {"log": "*.inter"}, _ATOMIC, _ML_100K)],
         "https://github.com/RUCAIBox/RecBole",
         _fetch(
-            f"{_GITHUB}/RUCAIBox/RecBole/master/dataset/ml-100k",
-            *(f"ml-100k.{kind}" for kind in ("inter", *_ATOMIC)),
+            f"{_GITHUB}/RUCAIBox/RecBole/master/dataset/ml-100k", *(f"ml-100k.{kind}" for kind in ("inter", *_ATOMIC))
         ),
     ),
     "ml-1m": Dataset(
@@ -139,14 +136,7 @@ DATASETS = {
         _fetch(f"{_GITHUB}/kang205/SASRec/master/data", "ml-1m.txt"),
     ),
     "ml-latest-small": Dataset(
-        [
-            Layout(
-                movielens.read_latest,
-                {"log": "ratings.csv"},
-                {"movies": "movies.csv"},
-                _counts(100_836, 610, 9_724),
-            )
-        ],
+        [Layout(movielens.read_latest, {"log": "ratings.csv"}, {"movies": "movies.csv"}, _counts(100_836, 610, 9_724))],
         "https://grouplens.org/datasets/movielens/latest/",
         _fetch(_GROUPLENS, "ml-latest-small.zip"),
     ),
@@ -154,15 +144,11 @@ DATASETS = {
         [Layout(sessions.read_yoochoose, {"log": "yoochoose-clicks.dat"}, published={"events": 33_003_944})],
         "https://www.kaggle.com/datasets/chadgostopp/recsys-challenge-2015",
     ),
-    "yoochoose-1-64": Dataset(
-        [Layout(sessions.read_session_lines, _SESSIONS, published={"events": 557_248})], _SR_GNN
-    ),
+    "yoochoose-1-64": Dataset([Layout(sessions.read_session_lines, _SESSIONS, published={"events": 557_248})], _SR_GNN),
     "diginetica": Dataset(
         [
             Layout(sessions.read_session_lines, _SESSIONS, published={"events": 982_961, "items": 43_097}),
-            Layout(
-                sessions.read_item_views, {"log": "train-item-views.csv"}, published={"events": 1_235_380}
-            ),
+            Layout(sessions.read_item_views, {"log": "train-item-views.csv"}, published={"events": 1_235_380}),
         ],
         "https://competitions.codalab.org/competitions/11161",
     ),
@@ -182,28 +168,19 @@ DATASETS = {
         "https://ailab.criteo.com/ressources/ (the Kaggle Display Advertising Challenge)",
     ),
     "avazu": Dataset(
-        [
-            Layout(clicks.read_avazu, {"log": name}, published={"events": 40_428_967})
-            for name in ("train", "train.csv")
-        ],
+        [Layout(clicks.read_avazu, {"log": name}, published={"events": 40_428_967}) for name in ("train", "train.csv")],
         "https://www.kaggle.com/c/avazu-ctr-prediction/data",
     ),
     "open-bandit": Dataset(
         [
             Layout(clicks.read_open_bandit, {"log": "all.csv"}, {"item_context": "item_context.csv"}),
-            Layout(
-                clicks.read_open_bandit, {"log": "random.csv"}, {"item_context": "{stem}_item_context.csv"}
-            ),
+            Layout(clicks.read_open_bandit, {"log": "random.csv"}, {"item_context": "{stem}_item_context.csv"}),
         ],
         "https://github.com/st-tech/zr-obp",
         _fetch(f"{_GITHUB}/st-tech/zr-obp/master/obd/random/all", "all.csv", "item_context.csv"),
     ),
     "gowalla": Dataset(
-        [
-            Layout(
-                sessions.read_gowalla, {"log": "*owalla_totalCheckins.txt"}, published={"events": 6_442_892}
-            )
-        ],
+        [Layout(sessions.read_gowalla, {"log": "*owalla_totalCheckins.txt"}, published={"events": 6_442_892})],
         f"{_SNAP}/loc-gowalla.html",
         _fetch(_SNAP, "loc-gowalla_totalCheckins.txt.gz"),
     ),

@@ -50,9 +50,7 @@ def read_delimited(path: Path, source: Source, names: Sequence[str] = (), keep: 
         if next(records(), None) is None:
             raise UserError(f"{path} has no rows" + ("." if names else f" under {', '.join(columns[:12])}."))
         try:
-            table = _parse(
-                path, source, separator, start, columns, keep or dict.fromkeys(columns, pa.string())
-            )
+            table = _parse(path, source, separator, start, columns, keep or dict.fromkeys(columns, pa.string()))
         except pa.ArrowInvalid:
             check_rows()  # Threaded parsing knows no line numbers.
             raise
@@ -106,9 +104,7 @@ def _layout(path: Path, source: Source, names: Sequence[str]) -> tuple[str, int,
     return max(options, key=lambda option: option[0])[1:]
 
 
-def _parse(
-    path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Types
-) -> pa.Table:
+def _parse(path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Types) -> pa.Table:
     if _arrow_splits(separator):
         return _arrow(path, source, separator, start, columns, keep)
     unquoted = source.model_copy(update={"quotes": False})
@@ -124,9 +120,7 @@ def _arrow_splits(separator: str) -> bool:
     return len(separator) == 1 and separator.isascii() and separator != " "
 
 
-def _arrow(
-    path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Types
-) -> pa.Table:
+def _arrow(path: Path, source: Source, separator: str, start: int, columns: list[str], keep: Types) -> pa.Table:
     def read(on_ragged: Callable[[pyarrow.csv.InvalidRow], str] | None) -> pa.Table:
         return pyarrow.csv.read_csv(
             _open(path),
@@ -165,9 +159,7 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
     with io.TextIOWrapper(_open(path), encoding) as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:
-                raise UserError(
-                    f"{path}, line {number}: longer than the limit of {MAX_LINE >> 20} MB a line."
-                )
+                raise UserError(f"{path}, line {number}: longer than the limit of {MAX_LINE >> 20} MB a line.")
             if "\0" in line:
                 raise UnicodeError("it holds zero bytes")
             yield line.removeprefix("\ufeff")

@@ -16,20 +16,7 @@ import pyarrow as pa
 from recsys.data.log import Log
 
 USERS, ITEMS, CLICKS_TRIED, DAYS = 800, 240, 48, 180
-CATEGORIES = [
-    "tea",
-    "coffee",
-    "pasta",
-    "sauce",
-    "soap",
-    "towel",
-    "pen",
-    "paper",
-    "seed",
-    "pot",
-    "lamp",
-    "bulb",
-]
+CATEGORIES = ["tea", "coffee", "pasta", "sauce", "soap", "towel", "pen", "paper", "seed", "pot", "lamp", "bulb"]
 TASTE_WORDS = [("plain", "fancy"), ("small", "large"), ("classic", "modern"), ("mild", "strong")]
 SEGMENTS = ["student", "family", "retired"]
 START, DAY = 1_704_067_200, 86_400  # 1 January 2024
@@ -45,9 +32,7 @@ def simulate_shop(seed: int = 0) -> Log:
     segment, generosity = random.integers(len(SEGMENTS), size=USERS), random.normal(size=USERS)
     favourite = (random.integers(len(CATEGORIES), size=(USERS, 2, 1)) == category).any(1)
     agreement = user_taste @ item_taste.T / 2
-    liking = (
-        agreement + 1.5 * favourite + 0.5 * quality - 1.5 * np.outer(segment == 0, price > np.median(price))
-    )
+    liking = agreement + 1.5 * favourite + 0.5 * quality - 1.5 * np.outer(segment == 0, price > np.median(price))
 
     def related(in_category: np.ndarray) -> np.ndarray:
         """Three items of the given category for each item."""
@@ -75,12 +60,7 @@ def simulate_shop(seed: int = 0) -> Log:
         shown = np.where(clicked, -np.inf, targeted * appeal + random.gumbel(size=appeal.shape)).argmax(1)
         slot = random.integers(4, size=USERS)
         click = random.logistic(size=USERS) < 0.8 * appeal[users, shown] - 0.5 * slot - 0.6 * on_phone - 0.8
-        stars = (
-            3
-            + 0.6 * agreement[users, shown]
-            + 0.4 * (quality[shown] + generosity)
-            + random.normal(0, 0.4, USERS)
-        )
+        stars = 3 + 0.6 * agreement[users, shown] + 0.4 * (quality[shown] + generosity) + random.normal(0, 0.4, USERS)
         rating = np.where(click, np.clip(np.round(stars), 1, 5), np.nan)
         rounds.append(np.stack([users, shown, session, now, click, rating, slot, on_phone], axis=1))
         who, what = users[click], shown[click]
@@ -103,12 +83,7 @@ def simulate_shop(seed: int = 0) -> Log:
     }
     context = {"slot": slot.astype(int).astype(str), "device": np.where(phone, "phone", "desktop")}
     titles = [
-        " ".join(
-            [
-                *(words[int(value > 0)] for words, value in zip(TASTE_WORDS, taste, strict=True)),
-                CATEGORIES[kind],
-            ]
-        )
+        " ".join([*(words[int(value > 0)] for words, value in zip(TASTE_WORDS, taste, strict=True)), CATEGORIES[kind]])
         for taste, kind in zip(item_taste, category, strict=True)
     ]
     relations = {
@@ -120,12 +95,7 @@ def simulate_shop(seed: int = 0) -> Log:
         events=pa.table(events),
         context=pa.table(context),
         items=pa.table(
-            {
-                "item": item_ids,
-                "title": titles,
-                "category": [[CATEGORIES[kind]] for kind in category],
-                "price": price,
-            }
+            {"item": item_ids, "title": titles, "category": [[CATEGORIES[kind]] for kind in category], "price": price}
         ),
         users=pa.table({"user": user_ids, "segment": np.array(SEGMENTS)[segment]}),
         relations=pa.table(relations),

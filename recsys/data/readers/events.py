@@ -68,9 +68,7 @@ def to_log(sheet: Sheet, source: Source) -> Log:
     log.context = pa.table(found) if (found := features(sheet, log, source, used.values())) else None
     log.ignored = [name for name in sheet.names if name not in (*log.used.values(), PART)]
     if not source.events and (name := find_role(sheet, "event", source)) in log.ignored:
-        log.notes.append(
-            f"Every row counts as an event, whatever its {name}. data.events=[...] selects some."
-        )
+        log.notes.append(f"Every row counts as an event, whatever its {name}. data.events=[...] selects some.")
     return log
 
 
@@ -85,12 +83,7 @@ def features(sheet: Sheet, log: Log, source: Source, taken: Iterable[str]) -> di
 
 
 def feature_names(log: Log) -> list[str]:
-    return [
-        name
-        for table in (log.context, log.items, log.users)
-        if table is not None
-        for name in table.column_names
-    ]
+    return [name for table in (log.context, log.items, log.users) if table is not None for name in table.column_names]
 
 
 def read_role(role: str, name: str, sheet: Sheet, source: Source) -> Column:
@@ -114,9 +107,7 @@ def _convert(role: str, sheet: Sheet, log: Log, source: Source) -> Column:
         column = column.cast(pa.float32())
         cells.refuse(pc.is_inf(column), f"is too large for a rating. {mend}")
         return column
-    cells.refuse(
-        pc.or_(pc.less_equal(column, 0), pc.greater(column, 1)), f"is not a probability above 0. {mend}"
-    )
+    cells.refuse(pc.or_(pc.less_equal(column, 0), pc.greater(column, 1)), f"is not a probability above 0. {mend}")
     return column
 
 

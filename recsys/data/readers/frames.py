@@ -44,11 +44,7 @@ def _column(series: "pd.Series") -> Column:
     # Left to itself, Arrow would give a mixed column one type: long ids would round, and zones be lost.
     if series.dtype != object or pd.api.types.infer_dtype(series) in ("string", "bytes"):
         try:
-            return (
-                pa.chunked_array([converted])
-                if isinstance(converted := pa.array(series), pa.Array)
-                else converted
-            )
+            return pa.chunked_array([converted]) if isinstance(converted := pa.array(series), pa.Array) else converted
         except pa.ArrowException:
             pass
     cells = series.astype(object).where(series.notna(), None)

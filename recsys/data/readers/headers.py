@@ -13,13 +13,7 @@ def _ids(nouns: str) -> list[str]:
 
 
 SPELLINGS = {
-    "user": [
-        "userid",
-        "user",
-        "uid",
-        *_ids("user customer visitor reviewer member client account"),
-        "username",
-    ],
+    "user": ["userid", "user", "uid", *_ids("user customer visitor reviewer member client account"), "username"],
     "item": [
         *("itemid", "item", "iid", "sku", "asin", "isbn", "stockcode"),
         *_ids("item product movie article track song book video business content news app game artist"),
@@ -34,11 +28,7 @@ SPELLINGS = {
     "event": ["event", "eventtype", "eventname", "action", "actiontype", "behavior", "behaviortype", "type"],
     "propensity": ["propensity", "propensityscore", "pscore"],
     "negatives": ["negitems", "negatives"],
-    "title": [
-        "title",
-        "name",
-        *(noun + end for noun in ("item", "product", "movie") for end in ("title", "name")),
-    ],
+    "title": ["title", "name", *(noun + end for noun in ("item", "product", "movie") for end in ("title", "name"))],
     "category": ["category", "categories", "genres", "genre", "icategory", "class", "categoryid"],
     "head": ["head", "headid", "source", "from", "subject", "itemid", "item"],
     "relation": ["relation", "relationid", "relationtype", "predicate", "type"],

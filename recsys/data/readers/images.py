@@ -35,9 +35,7 @@ def add_images(log: Log, source: Source) -> None:
         )
     paths = [found[item] for item in shown]
     vectors = unit_vectors(paths, source.image_model)
-    table = pa.table(
-        {"item": shown, "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), len(vectors[0]))}
-    )
+    table = pa.table({"item": shown, "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), len(vectors[0]))})
     add_vectors(log, Sheet(paths[0].parent, table, lambda row: str(paths[row])), source)
     log.used["vector"] = f"pictures through {source.image_model}"
 
@@ -46,9 +44,7 @@ def unit_vectors(paths: list[Path], model: str) -> np.ndarray:
     """The cache goes by the network's name and a picture's bytes, so an interrupted run loses nothing."""
     folder = cache_root() / "images" / xxhash.xxh3_64_hexdigest(model.encode())
     cached = [folder / f"{xxhash.xxh3_128_hexdigest(path.read_bytes())}.npy" for path in paths]
-    missing = list(
-        {file: path for file, path in zip(cached, paths, strict=True) if not file.exists()}.items()
-    )
+    missing = list({file: path for file, path in zip(cached, paths, strict=True) if not file.exists()}.items())
     if missing:
         encode = load_network(model)
         folder.mkdir(parents=True, exist_ok=True)
@@ -100,7 +96,5 @@ def _open(path: Path) -> Any:
         with Image.open(path) as file:
             picture = ImageOps.exif_transpose(file).convert("RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(
-            f"data.images: {path} cannot be read as a picture ({error}). Replace or remove it."
-        ) from None
+        raise UserError(f"data.images: {path} cannot be read as a picture ({error}). Replace or remove it.") from None
     return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")

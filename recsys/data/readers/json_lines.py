@@ -13,15 +13,7 @@ import pyarrow.compute as pc
 from recsys.core.errors import UserError
 from recsys.core.source import Source
 from recsys.data.readers.delimited import read_lines
-from recsys.data.readers.sheet import (
-    Cells,
-    Column,
-    Sheet,
-    check_width,
-    distinct,
-    from_objects,
-    without_filler,
-)
+from recsys.data.readers.sheet import Cells, Column, Sheet, check_width, distinct, from_objects, without_filler
 
 MAX_NESTING = 32
 _JSON_BATCH = 20_000
@@ -47,16 +39,12 @@ def read_json(path: Path, source: Source, keep: Sequence[str] = ()) -> Sheet:
         except UnicodeEncodeError as error:
             written = (json.dumps(row, ensure_ascii=False) for row in rows)
             at = next(at for at, text in enumerate(written) if error.object[error.start] in text)
-            raise UserError(
-                f"{lines.where(start + at)}: a \\u escape is half a character. Mend it."
-            ) from error
+            raise UserError(f"{lines.where(start + at)}: a \\u escape is half a character. Mend it.") from error
         tables.append(pa.table(columns or {"": pa.nulls(len(rows))}))
     try:
         table = pa.concat_tables(tables, promote_options="default")
     except pa.ArrowTypeError as error:
-        raise UserError(
-            f"{path}: a key holds lists on some lines and single values on others: {error}"
-        ) from error
+        raise UserError(f"{path}: a key holds lists on some lines and single values on others: {error}") from error
     return without_filler(Sheet(path, table.rename_columns(distinct(table.column_names)), lines.where))
 
 

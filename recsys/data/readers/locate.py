@@ -48,9 +48,7 @@ def pictures(source: Source) -> dict[str, Path]:
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() in _PICTURES and not path.name.startswith("."):
             if path.stem in found:
-                raise UserError(
-                    f"data.images: {found[path.stem].name} and {path.name} are the same item's. Keep one."
-                )
+                raise UserError(f"data.images: {found[path.stem].name} and {path.name} are the same item's. Keep one.")
             found[path.stem] = _file("images", str(path))
     if not found:
         raise UserError(f"data.images: {folder} has no file that ends in {', '.join(_PICTURES)}.")
@@ -79,9 +77,7 @@ def _at(source: Source, dataset: Dataset) -> Found:
         raise UserError(f"data.path: {path} does not hold {_wanted(dataset)}.")
     log = _file("path", str(path))
     for layout in dataset.layouts:
-        if fnmatch(log.name.removesuffix(".gz"), layout.needs["log"]) and (
-            files := _match(log.parent, layout, log)
-        ):
+        if fnmatch(log.name.removesuffix(".gz"), layout.needs["log"]) and (files := _match(log.parent, layout, log)):
             return layout, files
     layout = dataset.layouts[-1]
     return layout, {"log": log} | _present(log.parent, layout.extras, log)
@@ -89,9 +85,7 @@ def _at(source: Source, dataset: Dataset) -> Found:
 
 def _named(name: str, dataset: Dataset) -> Found:
     if dataset.home is None:
-        raise UserError(
-            f"data={name} needs data.path: where your {'log' if name == 'file' else 'files'} can be found."
-        )
+        raise UserError(f"data={name} needs data.path: where your {'log' if name == 'file' else 'files'} can be found.")
     folders = [data_root() / name, cache_root() / "data" / name]
     for folder in folders:
         if found := _in_folder(folder, dataset):
@@ -128,9 +122,7 @@ def _match(folder: Path, layout: Layout, log: Path) -> dict[str, Path] | None:
 
 def _present(folder: Path, patterns: dict[str, str], log: Path) -> dict[str, Path]:
     stem = glob.escape(log.name.partition(".")[0])
-    return {
-        key: path for key, pattern in patterns.items() if (path := _one(folder, pattern.format(stem=stem)))
-    }
+    return {key: path for key, pattern in patterns.items() if (path := _one(folder, pattern.format(stem=stem)))}
 
 
 def _one(folder: Path, pattern: str) -> Path | None:
@@ -138,9 +130,7 @@ def _one(folder: Path, pattern: str) -> Path | None:
     paths = [path for form in (pattern, f"{pattern}.gz") for path in sorted(folder.glob(form))]
     paths = [path for path in paths if path.is_file() and not path.name.startswith(".")]
     if len({path.name.removesuffix(".gz") for path in paths}) > 1:
-        raise UserError(
-            f"{folder} has several {pattern} files: {', '.join(p.name for p in paths)}. Keep one."
-        )
+        raise UserError(f"{folder} has several {pattern} files: {', '.join(p.name for p in paths)}. Keep one.")
     return paths[0] if paths else None
 
 

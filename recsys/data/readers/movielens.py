@@ -11,18 +11,7 @@ from recsys.data.readers.formats import ending, read_table
 
 GENRES = [
     *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary", "Drama"),
-    *(
-        "Fantasy",
-        "Film-Noir",
-        "Horror",
-        "Musical",
-        "Mystery",
-        "Romance",
-        "Sci-Fi",
-        "Thriller",
-        "War",
-        "Western",
-    ),
+    *("Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller", "War", "Western"),
 ]
 PEOPLE = ["age", "gender", "occupation", "zip_code"]
 
@@ -76,6 +65,4 @@ def read_sasrec(source: Source, files: Files) -> Log:
 
 def _ratings(source: Source, files: Files) -> Log:
     headed = ending(files["log"]) in (".csv", ".tsv", ".parquet")
-    return read_file(
-        preset(source, header=[] if headed else ["user_id", "movie_id", "rating", "timestamp"]), files
-    )
+    return read_file(preset(source, header=[] if headed else ["user_id", "movie_id", "rating", "timestamp"]), files)

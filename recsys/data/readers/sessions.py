@@ -65,9 +65,7 @@ def read_lastfm(source: Source, files: Files) -> Log:
     log = to_log(sheet.put(artist_id=artists), preset(source, {"item": "artist_id"}))
     if log.used["item"] == "artist_id":
         unique = pc.unique(artists)
-        log.items = pa.table(
-            {"item": unique, "title": sheet.table["artist_name"].take(pc.index_in(unique, artists))}
-        )
+        log.items = pa.table({"item": unique, "title": sheet.table["artist_name"].take(pc.index_in(unique, artists))})
         log.used["title"] = "artist_name"
         log.ignored = [name for name in log.ignored if name != "artist_name"]
     return log

@@ -60,9 +60,7 @@ class Sheet:
             return self
         where = self.where
         return replace(
-            self,
-            table=self.table.filter(keep),
-            where=lambda row: where(pc.indices_nonzero(keep)[row].as_py()),
+            self, table=self.table.filter(keep), where=lambda row: where(pc.indices_nonzero(keep)[row].as_py())
         )
 
     def put(self, **columns: Column) -> "Sheet":
@@ -105,10 +103,7 @@ def distinct(header: Sequence[str]) -> list[str]:
     """A name of its own for each column. Repeats still match alike, so `find` refuses to pick one."""
     names = [" ".join(name.split()) or f"column {at}" for at, name in enumerate(header, 1)]
     counts = Counter(names)
-    return [
-        name + "'" * (names[:at].count(name) + 1) if counts[name] > 1 else name
-        for at, name in enumerate(names)
-    ]
+    return [name + "'" * (names[:at].count(name) + 1) if counts[name] > 1 else name for at, name in enumerate(names)]
 
 
 def tidy(column: Column) -> Column:

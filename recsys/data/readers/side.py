@@ -93,9 +93,7 @@ ADDERS = {"items": add_items, "users": add_users, "relations": add_relations, "v
 def add_table(log: Log, kind: str, path: Path, source: Source) -> None:
     # The log's separator is no guide: side tables often come from another program.
     ADDERS[kind](
-        log,
-        read_table(path, source.model_copy(update={"separator": None, "sheet": None}), likely_sheet=kind),
-        source,
+        log, read_table(path, source.model_copy(update={"separator": None, "sheet": None}), likely_sheet=kind), source
     )
 
 
@@ -129,8 +127,7 @@ def _join(
         pairs = zip(column.take(repeats).to_pylist(), column.take(first[repeats]).to_pylist(), strict=True)
         differing = repeats[np.array([a != b for a, b in pairs], bool)]
         sheet[key].refuse(
-            np.isin(np.arange(len(ids)), differing),
-            f"was listed before with other values. Keep one row a {role}.",
+            np.isin(np.arange(len(ids)), differing), f"was listed before with other values. Keep one row a {role}."
         )
     wanted = pc.unique(log.events[role]).drop_null().cast(pa.string())
     absent = len(wanted) - (pc.sum(pc.is_in(wanted, ids)).as_py() or 0)
@@ -140,9 +137,7 @@ def _join(
             f"the log's like {wanted[0].as_py()!r}. Write them in one way."
         )
     if absent:
-        log.notes.append(
-            f"{absent:,} of the log's {len(wanted):,} {role}s have no row for {', '.join(columns)}."
-        )
+        log.notes.append(f"{absent:,} of the log's {len(wanted):,} {role}s have no row for {', '.join(columns)}.")
     tables = [table for table in (old, pa.table({role: ids} | columns)) if table is not None]
     everyone = pc.unique(pa.chunked_array([chunk for table in tables for chunk in table[role].chunks]))
     joined: dict[str, Column] = {}

@@ -114,9 +114,7 @@ def _year_first(cells: Cells, column: Column, order: str | None) -> Column:
             order = _order(cells, a.cast(pa.int8()), b.cast(pa.int8()), short)
         century = pc.if_else(short, pc.if_else(pc.less(year, "69"), "20", "19"), "")
         day, month = (a, b) if order == "dayfirst" else (b, a)
-        column = pc.coalesce(
-            pc.binary_join_element_wise(century, year, "-", month, "-", day, " ", rest, ""), column
-        )
+        column = pc.coalesce(pc.binary_join_element_wise(century, year, "-", month, "-", day, " ", rest, ""), column)
     column = pc.replace_substring_regex(column, _YEAR_FIRST, r"\1-\2-\3")
     column = pc.replace_substring_regex(column, r"(:\d\d),(\d)", r"\1.\2")
     # Anything less than a whole date would be completed from today's.

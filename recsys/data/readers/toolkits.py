@@ -126,8 +126,6 @@ def read_libfm_sheet(
         if name in numeric or (at > 2 and pc.any(weighted).as_py() and len(pc.unique(index)) == 1):
             columns[name], kinds[name] = value, "number"
         else:
-            cells.refuse(
-                weighted, "weights a category. A field is either one index with a value, or has value 1."
-            )
+            cells.refuse(weighted, "weights a category. A field is either one index with a value, or has value 1.")
             columns[name], kinds[name] = index, "category"
     return Sheet(path, pa.table(columns), lines.where, kinds)

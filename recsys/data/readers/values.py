@@ -41,14 +41,10 @@ def text(cells: Cells) -> Column:
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), None, column)
             whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
-            return pc.if_else(
-                whole, column.cast(pa.int64(), safe=False).cast(pa.string()), column.cast(pa.string())
-            )
+            return pc.if_else(whole, column.cast(pa.int64(), safe=False).cast(pa.string()), column.cast(pa.string()))
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise UserError(
-            f"{cells.where(0)}: holds {column.type}, where text or a number is needed."
-        ) from error
+        raise UserError(f"{cells.where(0)}: holds {column.type}, where text or a number is needed.") from error
 
 
 def ids(cells: Cells, required: bool = False) -> Column:
@@ -139,9 +135,7 @@ def regroup(groups: Column, members: Column) -> Column:
     if members.null_count:
         offsets = np.concatenate([[0], np.cumsum(pc.is_valid(members).to_numpy())])[offsets]
     made = pa.ListArray.from_arrays(
-        pa.array(offsets, pa.int32()),
-        members.drop_null().combine_chunks(),
-        mask=pc.is_null(groups).combine_chunks(),
+        pa.array(offsets, pa.int32()), members.drop_null().combine_chunks(), mask=pc.is_null(groups).combine_chunks()
     )
     return pa.chunked_array([made])
 

@@ -35,9 +35,7 @@ def read_workbook(path: Path, source: Source, names: Sequence[str], likely_sheet
         raise UserError(f"{path} has {len(rows[0])} columns, but data.header names {len(header)}.")
     columns = [from_objects([row[at] for row in rows[start:]]) for at in range(len(header))]
     sheet = Sheet(
-        path,
-        pa.table(columns, distinct(header)),
-        lambda row: f"{path}, sheet {title}, row {first + start + row}",
+        path, pa.table(columns, distinct(header)), lambda row: f"{path}, sheet {title}, row {first + start + row}"
     )
     return without_filler(sheet, header)
 
@@ -52,9 +50,7 @@ def _pages(path: Path, chosen: str | None, likely: str) -> dict[str, tuple[int, 
         with CalamineWorkbook.from_path(path) as book:
             titles = [title for title in book.sheet_names if plain(title) == plain(chosen or likely)]
             if chosen and not titles:
-                raise UserError(
-                    f"data.sheet: {path} has no sheet {chosen}. {suggest(chosen, book.sheet_names)}"
-                )
+                raise UserError(f"data.sheet: {path} has no sheet {chosen}. {suggest(chosen, book.sheet_names)}")
             for title in titles or book.sheet_names:
                 page = book.get_sheet_by_name(title, load_merged_cells=path.suffix.lower() != ".ods")
                 check_width(path, page.width)

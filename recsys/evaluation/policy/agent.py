@@ -79,9 +79,7 @@ class PolicyEvaluator(Evaluator, ABC):
         schema = self.data.schema
         ids = {"user": schema.users["user"], "target": schema.items["item"], "chosen": schema.items["item"]}
         columns = {name: values.cpu().numpy() for name, values in evaluation.outcome.items()}
-        return pa.table(
-            {name: ids[name].take(values) if name in ids else values for name, values in columns.items()}
-        )
+        return pa.table({name: ids[name].take(values) if name in ids else values for name, values in columns.items()})
 
     def logged_cases(self) -> Cases:
         """Every row of this part, in time order, with its click."""

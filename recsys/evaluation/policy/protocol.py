@@ -35,8 +35,7 @@ def policy_record(options: EvalSettings, dataset: Dataset) -> dict[str, Any]:
         return policy.model_dump(include={"method", "update_every", "list_gap_minutes"})
     if not has_propensities:
         raise UserError(
-            "eval.policy.method=replay needs a propensity column (data.columns.propensity). "
-            "Use simulator or rerank."
+            "eval.policy.method=replay needs a propensity column (data.columns.propensity). Use simulator or rerank."
         )
     return {"method": method, "update_every": policy.update_every, "seed": options.seed}
 

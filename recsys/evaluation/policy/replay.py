@@ -38,11 +38,7 @@ class Replay(PolicyEvaluator):
                 keep = (chosen[rows] == logged[rows]) & self.survives[rows]
                 kept = rows[keep]
                 candidates = catalogue.expand(len(kept), -1)
-                agent.learn(
-                    Feedback(
-                        cases.owner[kept], cases.query[kept], candidates, slate[keep], clicks[kept, None]
-                    )
-                )
+                agent.learn(Feedback(cases.owner[kept], cases.query[kept], candidates, slate[keep], clicks[kept, None]))
         matches = chosen == logged
         weights = matches / self.propensity
         metrics = weighted_rate("snips", clicks, weights)

@@ -55,9 +55,7 @@ class Rerank(PolicyEvaluator):
                 learned = now
                 if len(ranked := batch[self.counted[batch]]):
                     members, real = self._members(ranked)
-                    scores = agent.scores(
-                        self.rows.query[self.first[ranked]], self.rows.targets.values[members]
-                    )
+                    scores = agent.scores(self.rows.query[self.first[ranked]], self.rows.targets.values[members])
                     case, column = (self.is_target[members] & real).nonzero(as_tuple=True)
                     # A row for each target, as a list may have several.
                     rivals = scores.masked_fill(~real, -torch.inf)[case]

@@ -35,9 +35,7 @@ class Simulated(PolicyEvaluator):
         owners = train.owner.unique()
         drawn = torch.randperm(len(owners), generator=torch.Generator().manual_seed(self.seed))
         owners = owners[drawn[: self.options.world.users].sort().values]
-        user = train.owner.new_zeros(train.n_owners).scatter_reduce_(0, train.owner, train.user, "amax")[
-            owners
-        ]
+        user = train.owner.new_zeros(train.n_owners).scatter_reduce_(0, train.owner, train.user, "amax")[owners]
         context = train.context.new_zeros(len(owners), train.context.shape[1])
         query = train.query_after(owners, user, train.time.max().expand(len(owners)), context)
         row, item = (values.cpu().numpy() for values in query.seen())
@@ -73,9 +71,7 @@ class Simulated(PolicyEvaluator):
             if not len(present):
                 seen = simulator.step(action)[0]
                 continue
-            users, candidates = (
-                torch.from_numpy(a).to(device) for a in (present, seen["candidates"][present])
-            )
+            users, candidates = (torch.from_numpy(a).to(device) for a in (present, seen["candidates"][present]))
             query = histories.query(users, (step + 1) * NANOSECONDS_PER_DAY // simulator.world.steps_a_day)
             slate = agent.act(query, candidates, simulator.slate)
             action[present] = (slate.items[:, :, None] == candidates[:, None]).byte().argmax(2).cpu().numpy()
@@ -112,9 +108,7 @@ class _Histories:
 
     def query(self, users: Tensor, elapsed: int) -> Query:
         start, timeline = self.start[users], Timeline(self.items, self.times, self.offsets)
-        return Query(
-            start.user, start.time + elapsed, start.context, timeline, self.offsets[users], self.end[users]
-        )
+        return Query(start.user, start.time + elapsed, start.context, timeline, self.offsets[users], self.end[users])
 
     def add(self, users: Tensor, time: Tensor, shown: Tensor, clicked: Tensor) -> None:
         slots = (self.end[users, None] + clicked.cumsum(1) - 1)[clicked]

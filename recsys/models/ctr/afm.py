@@ -20,14 +20,10 @@ class AFM(ClickModel):
     recipe = ClickRecipe(lr=2e-2, table_l2=1e-5, batch_size=2048)
     search = SHALLOW_SEARCH | {"dim": [10, 16, 32], "dropout": Between(0.0, 0.3)}
 
-    def __init__(
-        self, schema: Schema, *, dim: Count = 10, attention: Count = 16, dropout: Rate = 0.0
-    ) -> None:
+    def __init__(self, schema: Schema, *, dim: Count = 10, attention: Count = 16, dropout: Rate = 0.0) -> None:
         super().__init__(schema)
         self.linear, self.embeddings = self.linear_term(), self.field_table(dim, std=0.1)
-        self.attention = nn.Sequential(
-            nn.Linear(dim, attention), nn.ReLU(), nn.Linear(attention, 1, bias=False)
-        )
+        self.attention = nn.Sequential(nn.Linear(dim, attention), nn.ReLU(), nn.Linear(attention, 1, bias=False))
         self.dropout, self.projection = Dropout(dropout), nn.Parameter(torch.ones(dim))
         self.pair_cost += self.n_pairs * max(dim, attention)
 

@@ -31,8 +31,7 @@ class DeepCrossing(ClickModel):
         width = self.n_fields * dim
         self.embeddings = self.field_table(dim)
         self.units = nn.ModuleList(
-            nn.Sequential(MLP(width, [inner], dropout, batch_norm), nn.Linear(inner, width))
-            for inner in hidden
+            nn.Sequential(MLP(width, [inner], dropout, batch_norm), nn.Linear(inner, width)) for inner in hidden
         )
         self.head = nn.Linear(width, 1)
 

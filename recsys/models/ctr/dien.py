@@ -54,9 +54,7 @@ class DIEN(InterestModel):
         later, earlier = steps.successions()
         following = steps.items[later]
         negatives = (following + shifts[steps.row[later], steps.position[later]]) % self.schema.n_items
-        scores = (
-            self.item_vectors(torch.stack([following, negatives])) * states.index_select(0, earlier)
-        ).sum(2)
+        scores = (self.item_vectors(torch.stack([following, negatives])) * states.index_select(0, earlier)).sum(2)
         return bce(scores[0], scores[1, :, None]).sum() / len(shifts)
 
     def view(self) -> HistoryRows:
@@ -66,8 +64,6 @@ class DIEN(InterestModel):
         items, labels = self.labelled(batch)
         steps = Steps(batch.query.history(self.length))
         states = self.states(steps)
-        logits = self.score_with(
-            batch.query, items, lambda candidates: self.evolve(steps, states, candidates)
-        )
+        logits = self.score_with(batch.query, items, lambda candidates: self.evolve(steps, states, candidates))
         clicks = nn.functional.binary_cross_entropy_with_logits(logits, labels)
         return clicks + self.auxiliary * self.auxiliary_loss(steps, states, batch.shifts)

@@ -42,6 +42,4 @@ class DIN(InterestModel):
         if self.attention is None:
             return (history.sum(past) / history.lengths.clamp(min=1)[:, None, None]).expand_as(candidates)
         c = candidates.index_select(0, history.row)
-        return history.sum(
-            self.attention(torch.cat([past.expand_as(c), c, c - past, c * past], dim=2)) * past
-        )
+        return history.sum(self.attention(torch.cat([past.expand_as(c), c, c - past, c * past], dim=2)) * past)

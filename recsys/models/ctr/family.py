@@ -110,9 +110,7 @@ class InterestModel(ClickModel):
     recipe = ClickRecipe(lr=1e-3, table_l2=1e-5, batch_size=1024)
     search = {key: values for key, values in DEEP_SEARCH.items() if key != "batch_norm"}
 
-    def __init__(
-        self, schema: Schema, dim: int, length: int, hidden: tuple[int, ...], dropout: float
-    ) -> None:
+    def __init__(self, schema: Schema, dim: int, length: int, hidden: tuple[int, ...], dropout: float) -> None:
         super().__init__(schema)
         sides = [field.side for field in self.rows.fields]
         self.item_fields = slice(sides.index("item"), sides.index("item") + sides.count("item"))
@@ -132,9 +130,7 @@ class InterestModel(ClickModel):
         return vectors.index_select(0, place.flatten()).unflatten(0, items.shape)
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
-        return self.score_with(
-            query, self.catalogue(items), partial(self.interest, query.history(self.length))
-        )
+        return self.score_with(query, self.catalogue(items), partial(self.interest, query.history(self.length)))
 
     def score_with(self, query: Query, items: Tensor, interest: Callable[[Tensor], Tensor]) -> Tensor:
         rows = self.rows(query, items)

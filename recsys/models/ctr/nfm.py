@@ -31,9 +31,7 @@ class NFM(ClickModel):
     ) -> None:
         super().__init__(schema)
         self.linear, self.embeddings = self.linear_term(), self.field_table(dim, std=0.1)
-        self.pooled = nn.Sequential(
-            nn.BatchNorm1d(dim) if batch_norm else nn.Identity(), Dropout(pair_dropout)
-        )
+        self.pooled = nn.Sequential(nn.BatchNorm1d(dim) if batch_norm else nn.Identity(), Dropout(pair_dropout))
         self.deep = MLP(dim, hidden, dropout, batch_norm)
         self.head = nn.Linear(self.deep.width, 1, bias=False)
 

@@ -54,9 +54,7 @@ class AutoRec(DotProduct):
     def prepare(self, train: Corpus) -> None:
         assert train.rating is not None
         rated = train.rating.isfinite() & (train.user > 0)
-        row, column = (
-            ids[rated].cpu().numpy() for ids in (train.item, train.user)[:: 1 if self.by_item else -1]
-        )
+        row, column = (ids[rated].cpu().numpy() for ids in (train.item, train.user)[:: 1 if self.by_item else -1])
         ratings, counts = (
             sparse.csr_array((values, (row, column)), shape=self.shape)
             for values in (train.rating[rated].cpu().numpy(), np.ones(len(row)))
@@ -75,9 +73,7 @@ class AutoRec(DotProduct):
 
     def loss(self, batch: Batch) -> Tensor:
         observed, ratings = self.ratings.select(batch.target)
-        errors = (
-            sampled_products(observed, self.hidden(observed, ratings), self.outputs()) + self.mean - ratings
-        )
+        errors = sampled_products(observed, self.hidden(observed, ratings), self.outputs()) + self.mean - ratings
         size = self.encoder().square().sum() + self.decoder().square().sum()
         whole_error = errors.square().sum() * self.stage.view.examples / len(batch)
         return (whole_error + self.penalty / 2 * size) / len(self.ratings.values)

@@ -44,6 +44,4 @@ class BPR(DotProduct):
         return known_user if self.users else query.lengths > 0
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
-        return (
-            torch.cat([self.items(items), self.item_bias(items)], -1) if self.item_bias else self.items(items)
-        )
+        return torch.cat([self.items(items), self.item_bias(items)], -1) if self.item_bias else self.items(items)

@@ -37,9 +37,7 @@ class RankingRecipe(Recipe):
             return None
         shared, in_batch = self.loss == "sampled_softmax", self.sampler == "in_batch"
         if self.negatives == 0 and not in_batch:
-            raise UserError(
-                "model.negatives=0 leaves nothing to rank against, unless model.sampler=in_batch."
-            )
+            raise UserError("model.negatives=0 leaves nothing to rank against, unless model.sampler=in_batch.")
         usual = 0 if in_batch else SHARED_NEGATIVES if shared else 1
         return Sampling(self.sampler, usual if self.negatives is None else self.negatives, self.alpha, shared)
 
@@ -76,9 +74,7 @@ class Ranker(Recommender):
 
     def score_pairs(self, query: Query, target: Tensor, negatives: Negatives) -> tuple[Tensor, Tensor]:
         """The targets' scores [B] and the negatives' [B, C]."""
-        scores = self.score(
-            query, torch.cat([target[:, None], negatives.items.expand(len(target), -1)], dim=1)
-        )
+        scores = self.score(query, torch.cat([target[:, None], negatives.items.expand(len(target), -1)], dim=1))
         return scores[:, 0], scores[:, 1:]
 
 

@@ -23,9 +23,7 @@ class GMF(DotProduct):
         self.head = nn.Linear(dim, 1)
 
     def encode(self, query: Query) -> Tensor:
-        return torch.cat(
-            [self.head.weight * self.users(query.user), self.head.bias.expand(len(query), 1)], dim=1
-        )
+        return torch.cat([self.head.weight * self.users(query.user), self.head.bias.expand(len(query), 1)], dim=1)
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
         return with_one(self.items(items))

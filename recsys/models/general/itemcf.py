@@ -19,19 +19,10 @@ class ItemCF(Recommender):
     paper = "Deshpande and Karypis, TOIS 2004"
     is_baseline = True
     needs = frozenset({"items", "history"})
-    search = {
-        "neighbours": [10, 20, 50, 100, 200, 500],
-        "downweight_active": [False, True],
-        "normalise": [False, True],
-    }
+    search = {"neighbours": [10, 20, 50, 100, 200, 500], "downweight_active": [False, True], "normalise": [False, True]}
 
     def __init__(
-        self,
-        schema: Schema,
-        *,
-        neighbours: Count = 100,
-        downweight_active: bool = False,
-        normalise: bool = False,
+        self, schema: Schema, *, neighbours: Count = 100, downweight_active: bool = False, normalise: bool = False
     ) -> None:
         super().__init__(schema)
         self.neighbours, self.downweight_active, self.normalise = neighbours, downweight_active, normalise
@@ -39,9 +30,7 @@ class ItemCF(Recommender):
 
     def prepare(self, train: Corpus) -> None:
         had_by = to_matrix(train.seen, self.schema.n_items).T.tocsr()
-        self.similarity.store(
-            cosine_neighbours(had_by, self.neighbours, self.downweight_active, self.normalise)
-        )
+        self.similarity.store(cosine_neighbours(had_by, self.neighbours, self.downweight_active, self.normalise))
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         return self.pick(self.similarity.sum(len(query), *query.seen()), items)

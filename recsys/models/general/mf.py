@@ -22,11 +22,7 @@ class MF(DotProduct):
     needs = frozenset({"users", "items", "ratings"})
     output = "rating"
     recipe = Recipe(lr=3e-3, l2=5e-5, batch_size=4096)
-    search = {
-        "dim": [16, 32, 64, 128],
-        "lr": Between(1e-3, 2e-2, log=True),
-        "l2": Between(1e-6, 1e-3, log=True),
-    }
+    search = {"dim": [16, 32, 64, 128], "lr": Between(1e-3, 2e-2, log=True), "l2": Between(1e-6, 1e-3, log=True)}
     mean: Tensor
 
     def __init__(self, schema: Schema, *, dim: Count = 64) -> None:

@@ -22,12 +22,7 @@ class UserCF(Recommender):
     search = {"neighbours": [10, 20, 40, 80, 160, 320], "downweight_popular": [False, True]}
 
     def __init__(
-        self,
-        schema: Schema,
-        *,
-        neighbours: Count = 80,
-        downweight_popular: bool = False,
-        normalise: bool = False,
+        self, schema: Schema, *, neighbours: Count = 80, downweight_popular: bool = False, normalise: bool = False
     ) -> None:
         super().__init__(schema)
         self.neighbours, self.downweight_popular, self.normalise = neighbours, downweight_popular, normalise
@@ -37,9 +32,7 @@ class UserCF(Recommender):
     def prepare(self, train: Corpus) -> None:
         has = to_matrix(train.seen_by_user, self.schema.n_items)
         self.has.store(has)
-        self.similarity.store(
-            cosine_neighbours(has, self.neighbours, self.downweight_popular, self.normalise)
-        )
+        self.similarity.store(cosine_neighbours(has, self.neighbours, self.downweight_popular, self.normalise))
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         return self.pick(self.has.sum(len(query), *self.similarity.entries(query.user)), items)

@@ -35,9 +35,7 @@ class CFKG(DotProduct):
         "margin": Between(0.5, 4, log=True),
     }
 
-    def __init__(
-        self, schema: Schema, *, dim: Count = 128, margin: Positive = 2.0, categories: bool = True
-    ) -> None:
+    def __init__(self, schema: Schema, *, dim: Count = 128, margin: Positive = 2.0, categories: bool = True) -> None:
         super().__init__(schema)
         self.margin, self.categories = margin, categories and "categories" in schema.traits
         sizes = [schema.n_items, schema.n_entities - schema.n_items, schema.n_categories - 1, schema.n_users]
@@ -48,17 +46,10 @@ class CFKG(DotProduct):
 
     def prepare(self, train: Corpus) -> None:
         def triples(lists: Ragged, first_head: int, relation: int, first_tail: int) -> Tensor:
-            parts = [
-                lists.rows + first_head,
-                torch.full_like(lists.values, relation),
-                lists.values + first_tail,
-            ]
+            parts = [lists.rows + first_head, torch.full_like(lists.values, relation), lists.values + first_tail]
             return torch.stack(parts, dim=1).to(self.device)
 
-        graph = [
-            self.schema.triples.to(self.device),
-            triples(train.seen_by_user, self.first_user, self.buy, 0),
-        ]
+        graph = [self.schema.triples.to(self.device), triples(train.seen_by_user, self.first_user, self.buy, 0)]
         if self.categories:
             graph.append(triples(self.schema.categories, 0, self.belongs_to, self.first_category - 1))
         self.graph = torch.cat(graph)

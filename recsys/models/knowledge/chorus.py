@@ -79,9 +79,7 @@ class Chorus(RelationalModel):
         self.kernel_offsets = Table(schema.n_categories * self.n_relations, 3)
         self.register_buffer("category", schema.main_category, persistent=False)
         for name, kinds in (("is_complement", complements), ("is_substitute", substitutes)):
-            self.register_buffer(
-                name, torch.tensor([kind in kinds for kind in self.relation_names]), persistent=False
-            )
+            self.register_buffer(name, torch.tensor([kind in kinds for kind in self.relation_names]), persistent=False)
         self.pair_cost = dim
 
     def kernel(self, category: Tensor, relation: Tensor, age: Tensor) -> Tensor:
@@ -109,9 +107,7 @@ class Chorus(RelationalModel):
         else:
             vectors = self.free_vectors(links.item * self.n_relations + links.relation)
             relational = (taste.index_select(0, links.request) * vectors).sum(1)
-        scores = links.add_to(
-            static, self.kernel(self.category[links.item], links.relation, links.age) * relational
-        )
+        scores = links.add_to(static, self.kernel(self.category[links.item], links.relation, links.age) * relational)
         return scores if self.item_bias is None else scores + self.item_bias(items)[..., 0]
 
     def stages(self) -> list[Stage]:

@@ -29,9 +29,7 @@ def item_triples(schema: Schema) -> tuple[Tensor, list[str]]:
     """The triples whose two ends are items, with their relations numbered afresh, and those relations' names."""
     head, relation, tail = schema.triples[(schema.triples[:, ::2] < schema.n_items).all(1)].T
     kinds, relation = relation.unique(return_inverse=True)
-    return torch.stack([head, relation, tail], dim=1), [
-        schema.relation_names[kind] for kind in kinds.tolist()
-    ]
+    return torch.stack([head, relation, tail], dim=1), [schema.relation_names[kind] for kind in kinds.tolist()]
 
 
 def scale_of(offset: Tensor) -> Tensor:

@@ -92,9 +92,7 @@ class DRN(Policy):
         super().__init__(schema)
         self.gamma, self.beta, self.next_candidates = gamma, beta, next_candidates
         self.explore, self.alpha, self.eta, self.sharpness = explore, alpha, eta, sharpness
-        self.activeness = Activeness(
-            activeness_start, activeness_decay, activeness_rise, visit_minutes, gone_hours
-        )
+        self.activeness = Activeness(activeness_start, activeness_decay, activeness_rise, visit_minutes, gone_hours)
         self.network = DuelingNetwork(schema, dim, hidden, length)
         # In a list, so that it is neither trained nor saved. Every epoch and episode starts with a new copy.
         self.target: list[DuelingNetwork] = []
@@ -206,10 +204,7 @@ class DRN(Policy):
 
     def _is_due(self, update: str, minutes: float) -> bool:
         now, last = self.episode.memory.now, self.episode.last
-        if (
-            "time" in self.schema.traits
-            and now - last.setdefault(update, now) < minutes * NANOSECONDS_PER_MINUTE
-        ):
+        if "time" in self.schema.traits and now - last.setdefault(update, now) < minutes * NANOSECONDS_PER_MINUTE:
             return False
         last[update] = now
         return True

@@ -28,11 +28,7 @@ class LinUCB(Policy):
     """
 
     paper = "Li et al., WWW 2010"
-    search = {
-        "alpha": Between(0.01, 2, log=True),
-        "ridge": Between(0.3, 300, log=True),
-        "hybrid": [True, False],
-    }
+    search = {"alpha": Between(0.01, 2, log=True), "ridge": Between(0.3, 300, log=True), "hybrid": [True, False]}
     profiles: Tensor
     own: Tensor  # [n_items, x, x + z + 1]: each item's A, B and b, side by side
     own_solved: Tensor  # A^-1 [I, B, b]
@@ -110,9 +106,7 @@ class LinUCB(Policy):
 
     def _absorb(self, query: Query, items: Tensor, clicks: Tensor) -> None:
         x, z = self.features(query, items)
-        rows = torch.cat([x[:, None].expand(-1, items.shape[1], -1), z, clicks[..., None]], dim=2).flatten(
-            0, 1
-        )
+        rows = torch.cat([x[:, None].expand(-1, items.shape[1], -1), z, clicks[..., None]], dim=2).flatten(0, 1)
         touched = items.unique()
         self.shared += self._explained(touched) + rows[:, self.x : -1].T @ rows[:, self.x :]
         self.own.index_add_(0, items.flatten(), rows[:, : self.x, None] * rows[:, None])
@@ -122,9 +116,7 @@ class LinUCB(Policy):
 
     def _explained(self, items: Tensor) -> Tensor:
         """The sum of these items' B' A^-1 [B, b]."""
-        return self.own[items, :, self.x : -1].flatten(0, 1).T @ self.own_solved[items, :, self.x :].flatten(
-            0, 1
-        )
+        return self.own[items, :, self.x : -1].flatten(0, 1).T @ self.own_solved[items, :, self.x :].flatten(0, 1)
 
     @staticmethod
     def _solve(system: Tensor) -> Tensor:

@@ -45,7 +45,5 @@ class SequentialModel(DotProduct):
     def encode_many(self, query: Query) -> Tensor:
         # With no limit on length, the longest history sets the number of steps, so fewer passes are cheaper.
         budget = FEW_EVENTS if self.device.type == "cpu" and self.length else MANY_EVENTS
-        _, sizes = (query.shared_lengths(self.length).cumsum(0) // budget).unique_consecutive(
-            return_counts=True
-        )
+        _, sizes = (query.shared_lengths(self.length).cumsum(0) // budget).unique_consecutive(return_counts=True)
         return torch.cat([self.encode(query[a:b]) for a, b in pairwise([0, *sizes.cumsum(0).tolist()])])

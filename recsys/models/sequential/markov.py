@@ -22,10 +22,7 @@ class MarkovChain(Recommender):
         self.transitions = SparseRows(schema.n_items)
 
     def prepare(self, train: Corpus) -> None:
-        items, same_owner = (
-            train.timeline.items.cpu().numpy(),
-            train.timeline.owners.diff().cpu().numpy() == 0,
-        )
+        items, same_owner = (train.timeline.items.cpu().numpy(), train.timeline.owners.diff().cpu().numpy() == 0)
         steps = (items[:-1][same_owner], items[1:][same_owner])
         counts = sparse.csr_array((np.ones(same_owner.sum()), steps), shape=(self.schema.n_items,) * 2)
         self.transitions.store(scaled(counts, 1 / counts.sum(1).clip(min=1), 1.0))

@@ -45,8 +45,7 @@ class SASRec(SequentialModel):
         self.positions = Table(length, dim, std=0.02)
         self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(
-            TransformerBlock(CausalAttention(dim, heads, dropout), dim, expansion, dropout)
-            for _ in range(blocks)
+            TransformerBlock(CausalAttention(dim, heads, dropout), dim, expansion, dropout) for _ in range(blocks)
         )
         self.norm = nn.LayerNorm(dim)
 

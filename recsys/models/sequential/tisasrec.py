@@ -25,9 +25,7 @@ class IntervalAttention(CausalAttention):
             by_interval = torch.einsum("bhid,hrd->bhir", query, interval_keys)
             logits = query @ (key + position_keys[:, :length]).mT + by_interval.gather(3, interval)
             weights = self.dropout((logits + future_mask(length, logits)).softmax(-1))
-            per_interval = torch.zeros_like(by_interval, dtype=weights.dtype).scatter_add_(
-                3, interval, weights
-            )
+            per_interval = torch.zeros_like(by_interval, dtype=weights.dtype).scatter_add_(3, interval, weights)
             mixed = weights @ (value + position_values[:, :length])
             outputs.append(self.join(mixed + torch.einsum("bhir,hrd->bhid", per_interval, interval_values)))
         return self.merge(history.unpad(outputs))
@@ -44,11 +42,7 @@ class TiSASRec(SequentialModel):
     paper = "Li, Wang and McAuley, WSDM 2020"
     needs = SequentialModel.needs | {"time"}
     recipe = SequenceRecipe(loss="sampled_softmax", lr=3e-3, batch_size=256)
-    search = {
-        "lr": Between(1e-3, 1e-2, log=True),
-        "dropout": Between(0.1, 0.7),
-        "longest_interval": [16, 64, 256],
-    }
+    search = {"lr": Between(1e-3, 1e-2, log=True), "dropout": Between(0.1, 0.7), "longest_interval": [16, 64, 256]}
 
     def __init__(
         self,
@@ -65,9 +59,7 @@ class TiSASRec(SequentialModel):
         self.length, self.longest_interval, self.scale = length, longest_interval, dim**0.5
         self.items = Table(schema.n_items, dim, std=0.02)
         self.position_keys, self.position_values = (Table(length, dim, std=0.02) for _ in range(2))
-        self.interval_keys, self.interval_values = (
-            Table(longest_interval + 1, dim, std=0.02) for _ in range(2)
-        )
+        self.interval_keys, self.interval_values = (Table(longest_interval + 1, dim, std=0.02) for _ in range(2))
         self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(
             TransformerBlock(IntervalAttention(dim, heads, dropout), dim, 1, dropout) for _ in range(blocks)
@@ -78,9 +70,7 @@ class TiSASRec(SequentialModel):
         """[b, L] to r_ij as [b, L, L]."""
         gaps = times.diff(prepend=times[:, :1])
         unit = gaps.masked_fill(gaps <= 0, torch.iinfo(gaps.dtype).max).cummin(1).values
-        return ((times[:, :, None] - times[:, None]).abs() // unit[:, :, None]).clamp(
-            max=self.longest_interval
-        )
+        return ((times[:, :, None] - times[:, None]).abs() // unit[:, :, None]).clamp(max=self.longest_interval)
 
     def encode_events(self, history: History) -> Tensor:
         intervals = [self.intervals(times) for times in history.pad(history.times)]

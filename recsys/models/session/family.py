@@ -71,11 +71,7 @@ class LaneModel(SequentialModel):
         if recipe.loss == "cross_entropy":
             assert batch.negatives.log_q is not None
             return softmax_loss(
-                requests,
-                candidates,
-                batch.column,
-                self.product_dtype,
-                -recipe.logq * batch.negatives.log_q[0],
+                requests, candidates, batch.column, self.product_dtype, -recipe.logq * batch.negatives.log_q[0]
             )
         scores = requests @ candidates.T
         if recipe.loss in ("top1", "top1_max"):

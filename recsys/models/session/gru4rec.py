@@ -53,9 +53,7 @@ class GRU4Rec(LaneModel):
         elif inputs == "one_hot":
             self.clicks = Table.of(glorot_blocks(schema.n_items, hidden[0], blocks=3))
         first = {"tied": self.head.width, "separate": dim, "one_hot": None}[inputs]
-        self.cells = nn.ModuleList(
-            [GRUCell(first, hidden[0]), *(GRUCell(*widths) for widths in pairwise(hidden))]
-        )
+        self.cells = nn.ModuleList([GRUCell(first, hidden[0]), *(GRUCell(*widths) for widths in pairwise(hidden))])
         self.input_dropout = Dropout(0.0 if inputs == "one_hot" else input_dropout)
         self.hidden_dropout = Dropout(hidden_dropout)
 

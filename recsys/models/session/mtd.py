@@ -98,9 +98,7 @@ class MTD(PrefixModel):
 
     def view(self) -> RowsAndNodes:
         recipe = self.recipe
-        return RowsAndNodes(
-            recipe.batch_size, recipe.sampling, usable=self.can_learn_from, nodes=recipe.graph_nodes
-        )
+        return RowsAndNodes(recipe.batch_size, recipe.sampling, usable=self.can_learn_from, nodes=recipe.graph_nodes)
 
     def loss(self, batch: TwoTaskBatch) -> Tensor:
         within, weight = super().loss(batch), self.recipe.graph_weight

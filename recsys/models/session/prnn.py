@@ -48,20 +48,14 @@ class PRNN(LaneModel):
 
     paper = "Hidasi et al., RecSys 2016"
     recipe = LaneRecipe(optimizer="row_adagrad", lr=0.1, batch_size=256)
-    search = {
-        "lr": Between(0.02, 0.25, log=True),
-        "dropout": Between(0.0, 0.6),
-        "momentum": Between(0.0, 0.5),
-    }
+    search = {"lr": Between(0.02, 0.25, log=True), "dropout": Between(0.0, 0.6), "momentum": Between(0.0, 0.5)}
     epochs_begun: Tensor
 
     def __init__(
         self,
         schema: Schema,
         *,
-        architecture: Literal[
-            "id", "features", "concatenated", "parallel", "shared_w", "interaction"
-        ] = "parallel",
+        architecture: Literal["id", "features", "concatenated", "parallel", "shared_w", "interaction"] = "parallel",
         strategy: Literal["simultaneous", "alternating", "residual", "interleaving"] = "interleaving",
         features: tuple[Literal["text", "image"], ...] | None = None,
         hidden: Count = 100,
@@ -110,9 +104,7 @@ class PRNN(LaneModel):
         return self.request(super().encode_events(history).split(self.hidden, dim=1))
 
     def item_vectors(self, items: Tensor | None = None) -> Tensor:
-        return torch.cat(
-            [*(table(items) for table in self.outputs[: self.in_use]), self.item_bias(items)], -1
-        )
+        return torch.cat([*(table(items) for table in self.outputs[: self.in_use]), self.item_bias(items)], -1)
 
     def stages(self) -> list[Stage]:
         if self.strategy != "residual":

@@ -23,11 +23,7 @@ class SRGNN(PrefixModel):
 
     paper = "Wu et al., AAAI 2019"
     recipe = RankingRecipe(loss="softmax", lr=2e-3, l2=1e-5, batch_size=512, plateau_factor=0.1)
-    search = {
-        "lr": Between(5e-4, 1e-2, log=True),
-        "l2": Between(1e-6, 1e-4, log=True),
-        "dropout": Between(0.0, 0.5),
-    }
+    search = {"lr": Between(5e-4, 1e-2, log=True), "l2": Between(1e-6, 1e-4, log=True), "dropout": Between(0.0, 0.5)}
 
     def __init__(
         self, schema: Schema, *, dim: Count = 100, steps: Count = 1, length: Count = 50, dropout: Rate = 0.25

@@ -21,11 +21,7 @@ class STAMP(PoolingModel):
 
     paper = "Liu et al., KDD 2018"
     recipe = SequenceRecipe(loss="softmax", lr=5e-3, l2=1e-5, batch_size=256, plateau_factor=0.3)
-    search = {
-        "lr": Between(5e-4, 1e-2, log=True),
-        "l2": Between(1e-7, 1e-4, log=True),
-        "dropout": Between(0.0, 0.5),
-    }
+    search = {"lr": Between(5e-4, 1e-2, log=True), "l2": Between(1e-7, 1e-4, log=True), "dropout": Between(0.0, 0.5)}
 
     def __init__(self, schema: Schema, *, dim: Count = 100, length: Count = 50, dropout: Rate = 0.25) -> None:
         super().__init__(schema)

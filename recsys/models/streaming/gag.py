@@ -30,11 +30,7 @@ class GAG(StreamingModel):
 
     paper = "Qiu et al., SIGIR 2020"
     recipe = RankingRecipe(loss="softmax", lr=3e-3, l2=1e-5, batch_size=512)
-    search = {
-        "lr": Between(1e-3, 1e-2, log=True),
-        "l2": Between(1e-6, 1e-4, log=True),
-        "dropout": Between(0.0, 0.5),
-    }
+    search = {"lr": Between(1e-3, 1e-2, log=True), "l2": Between(1e-6, 1e-4, log=True), "dropout": Between(0.0, 0.5)}
 
     def __init__(
         self,
@@ -55,9 +51,7 @@ class GAG(StreamingModel):
     def encode(self, query: Query) -> Tensor:
         history, user = query.history(self.length), self.taste(query.user)
         graph = SessionGraph.of(history, self.schema.n_items).with_self_loops()
-        graph = graph.weighted(
-            graph.weight * (graph.in_degree[graph.target] * graph.out_degree[graph.source]).rsqrt()
-        )
+        graph = graph.weighted(graph.weight * (graph.in_degree[graph.target] * graph.out_degree[graph.source]).rsqrt())
         inputs = self.dropout(torch.cat([self.items(graph.items), user.index_select(0, graph.row)], dim=1))
         nodes = self.merge(
             torch.cat([graph.sum(self.incoming(inputs)), graph.reversed().sum(self.outgoing(inputs))], 1)
@@ -80,6 +74,4 @@ class GAG(StreamingModel):
         predicted = self.score(candidates.query(events))[:, : candidates.admitted].softmax(1)
         if self.cost == "embedding":
             return (predicted * torch.cdist(self.items(target), self.items()[: candidates.admitted])).sum(1)
-        return 1 - (
-            predicted.amax(1) if self.cost == "confidence" else predicted.gather(1, target[:, None])[:, 0]
-        )
+        return 1 - (predicted.amax(1) if self.cost == "confidence" else predicted.gather(1, target[:, None])[:, 0])

@@ -23,11 +23,7 @@ class SSRM(StreamingModel):
 
     paper = "Guo et al., KDD 2019"
     recipe = SequenceRecipe(loss="softmax", lr=3e-3, l2=1e-5, batch_size=64)
-    search = {
-        "mf_weight": Between(0.0, 0.8),
-        "lr": Between(1e-3, 1e-2, log=True),
-        "dropout": Between(0.0, 0.5),
-    }
+    search = {"mf_weight": Between(0.0, 0.8), "lr": Between(1e-3, 1e-2, log=True), "dropout": Between(0.0, 0.5)}
 
     def __init__(
         self,
@@ -54,9 +50,7 @@ class SSRM(StreamingModel):
         clicks = Clicks.ending_at(last, query.lengths.clamp(max=self.length))
         taste, clicked = self.taste(query.user), self.items(history.items)
         states = self.gru(self.dropout(clicked), history)
-        attention = clicks.softmax(
-            (taste.index_select(0, clicks.row) * clicked.index_select(0, clicks.state)).sum(1)
-        )
+        attention = clicks.softmax((taste.index_select(0, clicks.row) * clicked.index_select(0, clicks.state)).sum(1))
         context = torch.cat([clicks.sum(states, attention), clicks.last(states)], dim=1)
         return self.mf_weight * taste + (1 - self.mf_weight) * self.bilinear(self.dropout(context))
 
