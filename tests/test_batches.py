@@ -125,7 +125,9 @@ def test_false_triples_are_of_the_right_kind_and_not_known(seed):
     generator = torch.Generator().manual_seed(seed)
     triples = torch.stack([torch.randint(size, (40,), generator=generator) for size in (20, 2, 20)], 1).unique(dim=0)
     known, seen = set(map(tuple, triples.tolist())), set()
-    for batch in epoch(all_training(histories("AB")), Triples(7, triples=triples, kind_ends=[10, 10, 20]), seed):
+    for batch in epoch(
+        all_training(histories("ABCDEFGHIJ")), Triples(7, triples=triples, kind_ends=[10, 10, 20]), seed
+    ):
         table = torch.stack([batch.head, batch.relation, batch.target, batch.false_head, batch.false_tail], 1)
         for head, relation, tail, false_head, false_tail in table.tolist():
             seen.add((head, relation, tail))

@@ -225,3 +225,21 @@ def test_the_protocols_id_follows_the_data_and_every_rule_but_not_the_model():
         identity(data__split__name="random", data__split__seed=1),
     ]
     assert len(set(others)) == len(others)
+
+
+@pytest.mark.parametrize("mode", ["full", "given"])
+def test_files_split_at_random_hide_a_users_later_training_items_too(mode):
+    log = make_log(
+        user="u" * 4, item="ATVB", part=[0, 2, 1, 0], time=[1, 2, 3, 4], negatives=[None, ["X"], ["X"], None]
+    )
+    data = module(log)
+    assert "order" not in data.schema.traits and "not split by time" in data.dataset.facts["notes"][-1]
+    assert ids(data, evaluator(data, eval__mode=mode).cases.query.history().items) == "AVB"
+    assert evaluate(data, by_id(data, B=2, T=1), eval__mode=mode).outcome["rank"].tolist() == [1]
+
+
+@pytest.mark.parametrize("name", ["itemcf", "usercf", "markov", "session_itemknn"])
+def test_a_neighbour_model_without_neighbours_gives_way_to_popularity(name):
+    data = module(make_log(user="aabbcca", item="XYXYZXW", part=[0, 0, 0, 0, 0, 2, 1]))
+    scorer = Scorer(name, fitted(name, data), data.train.support)
+    assert evaluator(data).evaluate(scorer).outcome["rank"].tolist() == [2]

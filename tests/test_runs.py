@@ -12,6 +12,7 @@ import torch
 from omegaconf import OmegaConf
 
 import recsys
+from recsys.cli.main import main
 from recsys.core.errors import Stopped
 from recsys.models.registry import builtin_models
 from recsys.training.job import Job
@@ -233,7 +234,11 @@ def test_a_mistake_gets_a_few_lines_before_training(command, shop, arguments, me
 
 
 def test_nobodys_files_are_overwritten(command, shop):
+    Path("run").mkdir()
+    Path("run/my.checkpoint").touch()
     command("train", "model=pop", *shop, "run_dir=run")
+    assert Path("run/my.checkpoint").exists()
+    assert "is not a preset" in command("train", "model=pop", *shop, "tuned=run/result.json", fails=True)
     assert "never overwritten" in command("train", "model=bpr", *shop, "run_dir=run", fails=True)
     assert read_result("run")["model"] == OmegaConf.load("run/config.yaml").model.name == "pop"
     Path("mine/model").mkdir(parents=True)
@@ -288,3 +293,26 @@ def test_kernels_are_plotted_for_each_category(command):
     command("kernels", "run", "--out", "kernels.svg")
     picture = Path("kernels.svg").read_text()
     assert picture.count('id="axes_') == 12 and "tea (20 items)" in picture and "substitute" in picture
+
+
+def test_an_edited_side_table_makes_a_new_job_and_stops_a_resume(command, shop, monkeypatch):
+    arguments = ["train", "model=slrc", *shop, "data.relations=related.csv"]
+    Path("related.csv").write_text("head,relation,tail\ni1,with,i2\n")
+    command(*arguments, "sweep_dir=study")
+    with monkeypatch.context() as patch:
+        patch.setattr(Job, "_report_epoch", lambda *_: os.kill(os.getpid(), signal.SIGTERM))
+        assert main([*arguments, "run_dir=stopped"]) == 128 + signal.SIGTERM
+    Path("related.csv").write_text("head,relation,tail\ni1,with,i3\n")
+    assert "Already finished" not in command(*arguments, "sweep_dir=study")
+    assert "The data has changed" in command("train", "resume=stopped", fails=True)
+
+
+def test_typed_times_follow_the_logs_format(command):
+    rows = [f"u{user},i{(user + day) % 9},{day:02}/02/2020" for day in range(1, 7) for user in range(5)]
+    Path("log.csv").write_text("\n".join(["user,item,date", *rows]))
+    data = ["data=file", "data.path=log.csv", "data.time_format=dayfirst", "data/split=time"]
+    command("train", "model=markov", *data, "data.split.test_from=05/02/2020", "logger=csv", "run_dir=run")
+    assert read_result("run")["counts"]["test_events"] == 10
+    assert (
+        command("recommend", "run", "--user", "u0", "--at", "02/02/2020", "-k", 1).splitlines()[1].startswith("u0,i3,")
+    )

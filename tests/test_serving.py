@@ -98,6 +98,8 @@ def test_exported_vectors_give_the_models_scores(runs, command, name):
     lists = runs[name].recommend(users=["u3", "u40"])
     products = [users[user] @ items[item] for user, item in zip(lists["user"], lists["item"], strict=True)]
     np.testing.assert_allclose(products, lists["score"], atol=1e-5)
+    command("export", runs[name].folder, "--out", "vectors")
+    assert "would be lost" in command("export", runs[name].folder, "--out", runs[name].folder / "model", fails=True)
     assert "no vectors" in command("export", runs["deepfm"].folder, "--out", "vectors", fails=True)
 
 

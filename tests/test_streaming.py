@@ -122,6 +122,7 @@ def test_each_chunk_is_tested_before_it_is_learned(command):
             folder / "chunks.png"
         ).exists()
     assert "new users" in printed and "is a stream" in command("evaluate", folder, fails=True)
+    assert all(f"markov (update={rule})" in command("compare", "study") for rule in ("none", "new"))
     command("chunks", "study", "--out", "chunks.svg")
     assert "markov, none" in Path("chunks.svg").read_text()
 

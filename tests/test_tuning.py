@@ -64,3 +64,9 @@ def test_a_preset_applies_only_to_its_own_data_and_yields_to_the_command_line(co
     for index, (override, neighbours) in enumerate(cases.items()):
         command("train", "model=itemcf", *shop, override, f"run_dir=run{index}")
         assert OmegaConf.load(f"run{index}/config.yaml").model.neighbours == neighbours, override
+
+
+def test_the_tested_run_is_the_winner_even_over_a_variants_own_settings(command, shop):
+    command("tune", "model=gru4rec_2016", *shop, "trials=4", "seed=12345", "sweep_dir=study")
+    preset, (run,) = OmegaConf.load("study/tuned/gru4rec_file.yaml"), Path("study").glob("*/config.yaml")
+    assert preset.model.lr != 0.01 and OmegaConf.load(run).model == preset.model

@@ -137,7 +137,8 @@ def _unknown_key(key: str, overrides: Sequence[str]) -> str:
             if key not in arguments:
                 return f"{key}: {name} has no such setting. {suggest(key, arguments) if arguments else 'It has none.'}"
         return f"{key}: the model has no such setting. `recsys models NAME` lists them."
-    return f"{key}: no such setting. {suggest(key, ['model', 'experiment', 'data/split', *_keys(Settings().model_dump())])}"
+    known = ["model", "experiment", "data/split", *_keys(Settings().model_dump())]
+    return f"{key}: no such setting. {suggest(key, known)}"
 
 
 def _keys(values: dict[str, Any], prefix: str = "") -> Iterator[str]:

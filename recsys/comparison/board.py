@@ -121,7 +121,7 @@ def _shown_metrics(group: Group) -> list[str]:
 
 
 def _warnings(group: Group) -> list[str]:
-    kinds = {entry.model: model_class(entry.model) for entry in group.entries if model_file(entry.model)}
+    kinds = {entry.model: model_class(entry.name) for entry in group.entries if model_file(entry.name)}
     most, found = max(entry.trials for entry in group.entries), []
     for entry in group.entries:
         kind = kinds.get(entry.model)

@@ -65,7 +65,7 @@ def _section(board: Board, difference: str) -> dict:
     saved = {
         entry.model: entry.runs[0].folder
         for entry in board.group.entries
-        if model_file(entry.model) and (entry.runs[0].folder / MODEL).exists()
+        if model_file(entry.name) and (entry.runs[0].folder / MODEL).exists()
     }
     checked = {model: behaviour(load_model(folder)) for model, folder in saved.items()}
     return {

@@ -19,6 +19,11 @@ class Finished:
     settings: str
     """All that was chosen for the run, apart from its seed and its protocol."""
 
+    @property
+    def after_validation(self) -> dict[str, Any]:
+        """Choices that validation cannot tell apart, because they take effect later."""
+        return {"refit": self.result["refit"] is True, **self.result.get("stream", {})}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -28,6 +33,11 @@ class Entry:
     runs: list[Finished]
     trials: int
     """The settings that it was chosen from: its preset's trials, and its grid's other points."""
+
+    @property
+    def name(self) -> str:
+        """The model's own name, where `model` also says how its rows differ."""
+        return self.runs[0].result["model"]
 
     def values(self, part: str, metric: str) -> list[float]:
         return [run.result[part][metric] for run in self.runs if metric in run.result[part]]
@@ -64,7 +74,7 @@ def find_groups(folders: list[Path], metric: str | None = None) -> list[Group]:
 
 def _choices(folder: Path) -> str:
     settings = read_settings(folder)
-    chosen = settings.model_dump(include={"model", "refit", "stream"})
+    chosen = settings.model_dump(include={"model"})
     chosen |= settings.trainer.model_dump(include={"max_epochs", "patience", "batch_size"})
     chosen |= settings.data.model_dump(include={"features", "fields", "items", "users", "relations", "vectors"})
     return json.dumps(chosen | {"monitor": settings.eval.monitor}, sort_keys=True)
@@ -79,12 +89,10 @@ def _group(runs: list[Finished], asked: str | None) -> Group:
             f"The runs of protocol {runs[0].result['protocol']['id']} share no metric. Give them one eval.k."
         )
     group = Group(runs[0].result, metric, [])
-    for model in dict.fromkeys(run.result["model"] for run in runs):
+    for model, own in _rows(runs).items():
         candidates: dict[str, dict[int, Finished]] = defaultdict(dict)
         # One run for each seed, a tested one if there is any.
-        for run in sorted(
-            (run for run in runs if run.result["model"] == model), key=lambda run: bool(run.result["test"])
-        ):
+        for run in sorted(own, key=lambda run: bool(run.result["test"])):
             candidates[run.settings][run.result["seed"]] = run
         best = max(
             (list(seeds.values()) for seeds in candidates.values()),
@@ -99,3 +107,21 @@ def _group(runs: list[Finished], asked: str | None) -> Group:
         key=lambda entry: -group.sign * fmean(entry.values("test", metric) or [-group.sign * float("inf")])
     )
     return group
+
+
+def _rows(runs: list[Finished]) -> dict[str, list[Finished]]:
+    """A row for each model, and for each of its tested ways to refit or update. Untested runs join them all."""
+    rows: dict[str, list[Finished]] = {}
+    for model in dict.fromkeys(run.result["model"] for run in runs):
+        own = [run for run in runs if run.result["model"] == model]
+        tested, untested = ([run for run in own if bool(run.result["test"]) is wanted] for wanted in (True, False))
+        rows |= {} if tested else {model: untested}
+        for run in tested:
+            ways = run.after_validation.items()
+            differing = [
+                f"{key}={way}".lower()
+                for key, way in ways
+                if any(other.after_validation[key] != way for other in tested)
+            ]
+            rows.setdefault(f"{model} ({', '.join(differing)})" if differing else model, list(untested)).append(run)
+    return rows

@@ -45,11 +45,14 @@ class Dataset:
 
 def load_dataset(settings: DataSettings) -> Dataset:
     """Prepare the data, unless the same bytes were already prepared with the same settings and code."""
-    folder = cache_root() / "prepared" / _cache_key(settings)
+    content = _digest(readers.files(settings.source))
+    key = _digest(sorted(Path(__file__).parent.rglob("*.py")), content + settings.model_dump_json())
+    folder = cache_root() / "prepared" / key
     if not folder.exists():
         from recsys.data.prepare import prepare
 
         dataset = prepare(readers.read(settings.source), settings)
+        dataset.facts["files"] = content  # unlike `id`, this follows side tables and features too
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix="."))
         try:
@@ -64,9 +67,9 @@ def load_dataset(settings: DataSettings) -> Dataset:
     return Dataset.open(folder)
 
 
-def _cache_key(settings: DataSettings) -> str:
-    digest = xxhash.xxh3_128(settings.model_dump_json().encode())
-    for path in [*sorted(Path(__file__).parent.rglob("*.py")), *readers.files(settings.source)]:
+def _digest(paths: list[Path], text: str = "") -> str:
+    digest = xxhash.xxh3_128(text.encode())
+    for path in paths:
         digest.update(f"{path.name}:{path.stat().st_size}".encode())
         with path.open("rb") as file:
             while block := file.read(1 << 22):

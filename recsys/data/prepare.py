@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 import xxhash
 
 from recsys.core.errors import UserError
-from recsys.core.settings import DataSettings
+from recsys.core.settings import DataSettings, Split
 from recsys.data.dataset import Dataset
 from recsys.data.events import NOBODY, Vocabularies, encode_ids, encode_log, exact_duplicates, owners, positives
 from recsys.data.filters import apply_filters, group_sizes
 from recsys.data.log import TEST, TRAIN, VALID, Log
-from recsys.data.splitters import SPLITTERS, TIME_CUTS, UNORDERED, default_splitter, relevant_settings, stream_chunks
+from recsys.data.readers import parse_time
+from recsys.data.splitters import SPLITTERS, TIME_CUTS, default_splitter, keeps_order, relevant_settings, stream_chunks
 
 DOMINANT_USER_SHARE = 0.2
 
@@ -36,9 +37,11 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
 
     splitter = settings.split.name if settings.split.name != "auto" else default_splitter(events, history)
     split = relevant_settings(splitter, settings.split)
-    events = events.assign(part=SPLITTERS[splitter](events, settings.split, history))
+    events = events.assign(part=SPLITTERS[splitter](events, _with_iso_dates(settings), history))
     _check_parts(events, splitter)
-    before = len(events)
+    before, ordered = len(events), keeps_order(events, splitter, history)
+    if splitter == "given" and not ordered:
+        notes.append("The files are not split by time, so each history is the whole training part, in no order.")
     if splitter in TIME_CUTS:
         events = _drop_new_items(events, settings.filter.min_session_length)
         _check_parts(events, splitter)
@@ -74,7 +77,7 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
     facts = {
         "id": _content_id(protocol, columns, [items, users.drop_null()], negatives),
         "protocol": protocol,
-        "traits": _traits(log, events, item_table, relations, splitter),
+        "traits": _traits(log, events, item_table, relations, ordered),
         "relation_names": relation_names,
         "fields": settings.fields.model_dump(mode="json"),
         "admitted_items": admitted,
@@ -98,6 +101,13 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         relations=relations,
         facts=facts,
     )
+
+
+def _with_iso_dates(settings: DataSettings) -> Split:
+    """The split's dates may be typed as the log has them."""
+    typed = settings.split.model_dump(include={"test_from", "valid_from"}, exclude_none=True)
+    dates = {key: pd.Timestamp(parse_time(text, settings.time_format)).isoformat() for key, text in typed.items()}
+    return settings.split.model_copy(update=dates)
 
 
 def _history(events: pd.DataFrame, settings: DataSettings) -> str:
@@ -214,12 +224,12 @@ def _aligned(table: pa.Table | None, key: str, ids: pa.Array) -> pa.Table:
     return table.drop_columns(key).take(rows).add_column(0, key, ids) if table.num_columns > 1 else pa.table({key: ids})
 
 
-def _traits(log: Log, events: pd.DataFrame, items: pa.Table, relations: pa.Table, splitter: str) -> list[str]:
+def _traits(log: Log, events: pd.DataFrame, items: pa.Table, relations: pa.Table, ordered: bool) -> list[str]:
     has = {
         "users": "user" in events,
         "items": "item" in log.events.column_names,
         "history": "user" in events or "session" in events,
-        "order": splitter not in UNORDERED,
+        "order": ordered,
         "time": "time" in events,
         "ratings": "rating" in events,
         "labels": "label" in events,

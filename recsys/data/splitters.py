@@ -14,7 +14,7 @@ from recsys.data.readers import parse_time
 
 DAY = 86_400 * 10**9
 TIME_CUTS = ("time", "last_days")
-UNORDERED = ("random", "kfold")
+MOST_OUT_OF_ORDER = 0.01
 
 
 def leave_one_out(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
@@ -69,6 +69,8 @@ def given(events: pd.DataFrame, split: Split, history: str) -> np.ndarray:
     part = events["part"].to_numpy().copy()
     training = events[part == TRAIN]
     if not (part == VALID).any() and len(training):
+        if not keeps_order(events, "given", history):
+            return _with_random_validation(part == TEST, split)
         part[np.flatnonzero(part == TRAIN)[_latest_of(training, split.valid_fraction, history)]] = VALID
     return part
 
@@ -92,6 +94,16 @@ def stream_chunks(events: pd.DataFrame, split: Split, history: str) -> np.ndarra
 SPLITTERS: dict[str, Callable[[pd.DataFrame, Split, str], np.ndarray]] = {
     splitter.__name__: splitter for splitter in (leave_one_out, time, last_days, random, kfold, given, stream)
 }
+
+
+def keeps_order(events: pd.DataFrame, splitter: str, history: str) -> bool:
+    """Given files do not if they were split at random: then many test events precede their owner's training events."""
+    if splitter != "given" or "time" not in events:
+        return splitter not in ("random", "kfold")
+    owner, time, part = owners(events, history), events["time"].to_numpy(), events["part"].to_numpy()
+    last_trained = np.full(owner.max() + 1, np.iinfo(np.int64).min)
+    np.maximum.at(last_trained, owner[part == TRAIN], time[part == TRAIN])
+    return (time < last_trained[owner])[part == TEST].sum() <= MOST_OUT_OF_ORDER * (part == TEST).sum()
 
 
 def default_splitter(events: pd.DataFrame, history: str) -> str:

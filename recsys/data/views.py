@@ -17,6 +17,10 @@ from recsys.core.ragged import Ragged, offsets_of, spans
 from recsys.data.samplers import ItemDraws, NegativeSampler, Sampling
 
 
+class NoExamples(UserError):
+    """A view found nothing to train on."""
+
+
 @dataclass
 class View(ABC):
     """A stage names a view and its settings; the DataModule binds it to the training events."""
@@ -29,7 +33,7 @@ class View(ABC):
         self.skipped = 0
         self.examples = self.index()
         if not self.examples:
-            raise UserError(
+            raise NoExamples(
                 "The training part has no examples for this model: its histories are too short, "
                 "or each holds every item and leaves no negative to draw."
             )
@@ -195,13 +199,17 @@ class Triples(View):
 
     triples: Tensor
     kind_ends: list[int]
-    """Entities are numbered kind by kind; these are the numbers at which each kind ends."""
+    """Entities are numbered kind by kind, items first; these are the numbers at which each kind ends."""
 
     def index(self) -> int:
+        n_items = self.kind_ends[0]
+        admitted = self.train.admitted or n_items
+        ends = self.triples[:, ::2]
+        self.triples = self.triples[((ends < admitted) | (ends >= n_items)).all(1)]
         head, relation, tail = self.triples.T
         self.draws = []
         for side, (end, other) in enumerate([(head, tail), (tail, head)]):
-            for first, stop in pairwise([0, *self.kind_ends]):
+            for first, stop in [(0, admitted), *pairwise(self.kind_ends)]:
                 rows = ((end >= first) & (end < stop)).nonzero()[:, 0]
                 if len(rows):
                     groups, group = (relation[rows] * self.kind_ends[-1] + other[rows]).unique(return_inverse=True)

@@ -31,7 +31,7 @@ class Cases:
 
 
 def build_cases(data: DataModule, part: int, protocol: Protocol, chunk: int = 0) -> Cases:
-    """The cases of the validation or the test part, or of a stream's chunk. They depend on the data and the protocol alone."""
+    """The cases of a held-out part, or of a stream's chunk. They depend on the data and the protocol alone."""
     corpus, events = data.corpus(part), data.events_of(part)
     truth = {"ctr": corpus.positive.float(), "rating": corpus.rating}.get(protocol.mode)
     usable = corpus.positive[events] if truth is None else truth[events].isfinite()
@@ -44,8 +44,7 @@ def build_cases(data: DataModule, part: int, protocol: Protocol, chunk: int = 0)
     rows = usable.nonzero()[:, 0]
     if part == VALID and protocol.options.valid_cases:
         # A case is an event, or with many targets all of an owner's events.
-        by_owner = protocol.is_ranking and protocol.targets == "set"
-        units, unit = (corpus.owner[events[rows]] if by_owner else rows).unique(return_inverse=True)
+        units, unit = (corpus.owner[events[rows]] if protocol.groups_targets else rows).unique(return_inverse=True)
         draw = torch.randperm(len(units), generator=torch.Generator().manual_seed(protocol.options.seed))
         rows = rows[draw.to(unit.device)[unit] < protocol.options.valid_cases]
     if protocol.is_ranking:
@@ -61,7 +60,7 @@ def build_cases(data: DataModule, part: int, protocol: Protocol, chunk: int = 0)
         query = corpus.query(events)
     else:
         earlier = data.corpus(part - 1)
-        if protocol.is_ranking:
+        if protocol.groups_targets:
             owner, case, sizes = owner.unique_consecutive(return_inverse=True, return_counts=True)
             targets = Ragged.from_pairs(case, targets.values, len(owner), data.schema.n_items)
             events = events[offsets_of(sizes)[:-1]]

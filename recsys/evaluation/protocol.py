@@ -34,8 +34,15 @@ class Protocol:
     def is_ranking(self) -> bool:
         return self.mode in RANKING_MODES
 
+    @property
+    def groups_targets(self) -> bool:
+        """Whether a case is all of a history's held-out items. A file's own negatives belong to single events."""
+        return self.targets == "set" and self.mode in ("full", "sampled")
+
     def merit(self, metrics: dict[str, float]) -> float:
         """The monitored metric, signed so that more is better."""
+        if self.monitor not in metrics:
+            raise UserError(f"eval.monitor={self.monitor} cannot be had here. {suggest('', metrics)}")
         return -metrics[self.monitor] if self.monitor in LOWER_IS_BETTER else metrics[self.monitor]
 
 
@@ -46,8 +53,6 @@ def settle_protocol(settings: Settings, dataset: Dataset) -> Protocol:
     if options.targets == "next" and not ordered:
         raise UserError("eval.targets=next needs a split that keeps the order of events. Use eval.targets=set.")
     targets = options.targets if options.targets != "auto" else "next" if ordered else "set"
-    if targets == "set" and mode == "given":
-        raise UserError("The file's own negatives belong to single events. Use eval.targets=next, or eval=sampled.")
     if targets == "set" and facts["admitted_items"]:
         raise UserError("A stream is tested event by event. Use eval.targets=next.")
     if options.top_items and mode != "full":
@@ -87,7 +92,11 @@ def describe(record: dict[str, Any]) -> str:
         "sampled": f"{record.get('negatives')} {record.get('sampler')} samples (seed {record.get('eval_seed')})",
         "given": "the file's own negatives",
     }[record["eval"]]
-    cases = "each held-out event" if record["targets"] == "next" else f"each {record['history']}'s held-out items"
+    cases = (
+        "each held-out event"
+        if record["targets"] == "next" or record["eval"] == "given"
+        else f"each {record['history']}'s held-out items"
+    )
     seen = "excluded" if record["exclude_seen"] else "allowed"
     return "; ".join([*parts, f"{cases} ranked against {rivals}", f"seen items {seen}", "ties lose"])
 

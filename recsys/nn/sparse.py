@@ -51,6 +51,10 @@ class SparseRows(nn.Module):
         place, index = spans(self.offsets[rows], self.offsets[rows + 1])
         return place, self.columns[index], self.values[index]
 
+    def any(self, requests: int, request: Tensor, rows: Tensor) -> Tensor:
+        """[requests]: whether `sum` would add anything."""
+        return torch.bincount(request[self.offsets[rows + 1] > self.offsets[rows]], minlength=requests) > 0
+
     def select(self, rows: Tensor) -> tuple[Ragged, Tensor]:
         """These rows' columns, and the values there."""
         _, columns, values = self.entries(rows)

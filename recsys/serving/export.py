@@ -1,5 +1,6 @@
 """Item and user vectors by original id, whose dot products are the model's scores."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,12 +12,17 @@ from recsys.core.files import atomically
 from recsys.models.general.family import DotProduct
 from recsys.serving.recommend import Run
 
+MARK = {b"written_by": b"recsys export"}
+
 
 def export_vectors(run: Run, folder: Path) -> list[Path]:
     """Users for whom the model can say nothing are left out."""
     saved, model = run.saved, run.saved.model
     if not isinstance(model, DotProduct):
         raise UserError(f"{saved.name} does not score by a dot product, so it has no vectors. Use `recsys recommend`.")
+    for path in (folder / "items.parquet", folder / "users.parquet"):
+        if path.exists() and not _is_export(path):
+            raise UserError(f"{path} is not an earlier export, and would be lost. Choose another --out.")
     names, query = run.known(None, saved.manifest["end_time"])
     answered = model.can_answer(query, saved.support.known_users[query.user])
     with model.scoring():
@@ -33,4 +39,10 @@ def export_vectors(run: Run, folder: Path) -> list[Path]:
 
 def _table(key: str, ids: pa.Array, vectors: Tensor) -> pa.Table:
     values = pa.array(vectors.detach().numpy().ravel())
-    return pa.table({key: ids, "vector": pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])})
+    return pa.table({key: ids, "vector": pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])}, metadata=MARK)
+
+
+def _is_export(path: Path) -> bool:
+    with suppress(pa.ArrowInvalid):
+        return pq.read_schema(path).metadata == MARK
+    return False

@@ -73,7 +73,7 @@ class Run:
         """`recommend` as a stream of Arrow tables, in bounded memory."""
         if k < 1:
             raise UserError(f"k={k}: ask for at least one item.")
-        now = self.saved.manifest["end_time"] if at is None else parse_time(str(at))
+        now = self.saved.manifest["end_time"] if at is None else self._time(at)
         barred = torch.full((self.saved.model.schema.n_items,), allow is not None)
         for names, value in ((allow, False), (deny, True)):
             if names is not None:
@@ -112,7 +112,7 @@ class Run:
     def _visitors(self, histories: list[Sequence[object]], now: int, may_be_later: bool) -> tuple[pa.Array, Query]:
         events, lengths, times = [], [], []
         for history in histories:
-            if isinstance(history, str):
+            if isinstance(history, str) or not isinstance(history, Iterable):
                 raise UserError(f"Each history is a list of items: histories=[[{history!r}, ...]].")
             names, stated = zip(*map(self._event, history), strict=True) if len(history) else ((), ())
             latest = max((time for time in stated if time is not None), default=now)
@@ -134,10 +134,13 @@ class Run:
 
     def _event(self, entry: object) -> tuple[str, int | None]:
         if isinstance(entry, tuple | list):
-            return str(entry[0]), parse_time(str(entry[1]))
+            return str(entry[0]), self._time(entry[1])
         item, _, time = str(entry).rpartition("@")
         is_timed = str(entry) not in self._index["item"] and item in self._index["item"]
-        return (item, parse_time(time)) if is_timed else (str(entry), None)
+        return (item, self._time(time)) if is_timed else (str(entry), None)
+
+    def _time(self, typed: object) -> int:
+        return parse_time(str(typed), self.saved.manifest["reading"].get("time_format"))
 
     def _query(self, user: Tensor, time: Tensor, timeline: Timeline, start: Tensor, end: Tensor) -> Query:
         slots = sum(field.slots for field in self.saved.model.schema.fields_of("context"))
@@ -187,4 +190,4 @@ class Run:
 
 
 def _texts(ids: Iterable[object]) -> list[str]:
-    return [ids] if isinstance(ids, str) else [str(name) for name in ids]
+    return [str(ids)] if isinstance(ids, str) or not isinstance(ids, Iterable) else [str(name) for name in ids]

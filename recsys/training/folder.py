@@ -18,17 +18,18 @@ from recsys.core.files import write_text
 from recsys.core.settings import Settings, check
 
 CONFIG, RESULT, CASES, MODEL = "config.yaml", "result.json", "cases.parquet", "model"
-HEADER = "# A recsys run. To repeat it: recsys train --config-path THIS_FOLDER\n"
+CHECKPOINTS = ("fit.checkpoint", "refit.checkpoint")
+HEADER = "# A recsys run. To repeat it: recsys train --config-path THIS_FOLDER run_dir=NEW_FOLDER\n"
 
 
-def choose_folder(settings: Settings, protocol_id: str) -> Path:
+def choose_folder(settings: Settings, fingerprint: str) -> Path:
     """In a sweep the name follows from the settings and the data, so that a repeated sweep finds its jobs."""
     if settings.run_dir:
         return Path(settings.run_dir).expanduser()
     label = f"{settings.model['name']}-{settings.data.name}"
     if settings.sweep_dir:
         decisive = settings.model_dump_json(exclude={"sweep_dir": True, "logger": True, "trainer": {"progress_bar"}})
-        digest = xxhash.xxh32_hexdigest((decisive + protocol_id).encode())
+        digest = xxhash.xxh32_hexdigest((decisive + fingerprint).encode())
         return Path(settings.sweep_dir).expanduser() / f"{label}-seed{settings.seed}-{digest}"
     name = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
     for attempt in count(1):
@@ -90,7 +91,7 @@ def _check_free(folder: Path, resuming: bool) -> None:
         for name in (CONFIG, CASES, MODEL, "logs/metrics.csv"):
             if (folder / name).exists():
                 raise UserError(f"{folder / name} is not from a recsys run and would be lost. Choose another run_dir.")
-    elif not resuming and (any(folder.glob("*.checkpoint")) or any(folder.glob("fold-*"))):
+    elif not resuming and (any((folder / name).exists() for name in CHECKPOINTS) or any(folder.glob("fold-*"))):
         raise UserError(
             f"{folder} holds an unfinished run. Continue it with resume={folder}, or choose another run_dir."
         )

@@ -33,7 +33,7 @@ from recsys.reporting import terminal
 from recsys.serving.store import save_model
 from recsys.training.devices import Placement, product_dtype
 from recsys.training.fit import Fit, Validate
-from recsys.training.folder import CASES, MODEL, resume_advice, write_result
+from recsys.training.folder import CASES, CHECKPOINTS, MODEL, resume_advice, write_result
 from recsys.training.progress import Checkpoint
 from recsys.training.tracking import tracking
 
@@ -41,6 +41,8 @@ from recsys.training.tracking import tracking
 def check_output(name: str, protocol: Protocol) -> None:
     if protocol.mode == "policy" and not issubclass(model_class(name), Policy):
         raise UserError(f"model={name} is no policy that learns online. Choose another eval, or model=drn.")
+    if protocol.monitor == "logloss" and model_class(name).output != "logit":
+        raise UserError(f"model={name} gives no probabilities, so it has no log loss. Use eval.monitor=auc.")
     if protocol.mode == "rating" and model_class(name).output != "rating":
         raise UserError(f"model={name} ranks items and predicts no ratings. Choose another eval, or model=mf.")
 
@@ -87,8 +89,9 @@ class Job:
         except OSError as error:
             raise UserError(f"Could not write to {self.folder}: {error}.\n{resume_advice(self.folder)}") from None
         if self.writes:
-            for leftover in [*self.folder.glob("*.checkpoint"), *self.folder.glob(".*.checkpoint.*.part")]:
-                leftover.unlink()
+            for name in CHECKPOINTS:
+                for leftover in [self.folder / name, *self.folder.glob(f".{name}.*.part")]:
+                    leftover.unlink(missing_ok=True)
             terminal.say(terminal.conclusion(self.result, self.folder))
 
     def _train_and_test(self) -> None:
@@ -141,7 +144,8 @@ class Job:
                 pq.write_table(table, draft)
 
     def _fit(self, label: str, data: DataModule, **options: Any) -> Fit:
-        checkpoint = Checkpoint(self.folder / f"{label}.checkpoint", self.protocol.record["id"], self.writes)
+        fingerprint = self.protocol.record["id"] + data.dataset.facts["files"]
+        checkpoint = Checkpoint(self.folder / f"{label}.checkpoint", fingerprint, self.writes)
         return Fit(self.settings, data, self.placement, checkpoint=checkpoint, **options)
 
     def _refit(self, through: int, plans: list[list[float]]) -> tuple[Recommender, DataModule]:

@@ -1,10 +1,12 @@
 """Tuned presets: settings chosen on one data set's validation part, and applied to that data alone."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from omegaconf import OmegaConf
+from yaml import YAMLError
 
 from recsys.core.errors import UserError
 from recsys.core.files import write_text
@@ -16,7 +18,7 @@ TRAINER_KEYS = {"max_epochs", "patience", "batch_size"}
 
 
 def apply_preset(settings: Settings, data_id: str, fixed: Collection[str]) -> Settings:
-    """A preset yields to keys in `fixed` and to any value that is not the default. Afterwards `tuned` is none."""
+    """A preset yields to keys in `fixed`; an automatic one also yields to any value that is not the default."""
     found = _find(settings, data_id)
     if found is None:
         return settings.updated({"tuned": "none"})
@@ -27,7 +29,8 @@ def apply_preset(settings: Settings, data_id: str, fixed: Collection[str]) -> Se
         f"{group}.{key}": value
         for group in defaults
         for key, value in preset.get(group, {}).items()
-        if f"{group}.{key}" not in fixed and now[group].get(key) == defaults[group].get(key)
+        if f"{group}.{key}" not in fixed
+        and (settings.tuned != "auto" or now[group].get(key) == defaults[group].get(key))
     }
     record = {
         "preset": path.stem,
@@ -59,8 +62,8 @@ def _find(settings: Settings, data_id: str) -> tuple[Path, dict[str, Any]] | Non
     name, automatic = settings.model["name"], settings.tuned == "auto"
     place = conf_root() / "presets" if automatic else Path(settings.tuned).expanduser()
     paths = [place] if place.is_file() else sorted(place.glob(f"{name}_*.yaml"))
-    presets: list[tuple[Path, Any]] = [(path, OmegaConf.to_container(OmegaConf.load(path))) for path in paths]
-    presets = [(path, preset) for path, preset in presets if preset.get("model", {}).get("name") == name]
+    presets: list[tuple[Path, Any]] = [(path, _read(path)) for path in paths]
+    presets = [(path, preset) for path, preset in presets if preset["model"].get("name") == name]
     matching = [(path, preset) for path, preset in presets if preset.get("data_id") == data_id]
     if matching or automatic:
         return matching[0] if matching else None
@@ -70,3 +73,11 @@ def _find(settings: Settings, data_id: str) -> tuple[Path, dict[str, Any]] | Non
             "Name a preset file, a folder that holds one, auto or none."
         )
     return presets[0]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with suppress(UnicodeDecodeError, YAMLError):
+        preset = OmegaConf.to_container(OmegaConf.load(path))
+        if isinstance(preset, dict) and isinstance(preset.get("model"), dict):
+            return {str(key): value for key, value in preset.items()}
+    raise UserError(f"{path} is not a preset. `recsys tune` writes them to its study's tuned/ folder.")

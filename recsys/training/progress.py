@@ -37,15 +37,15 @@ class Progress:
 class Checkpoint:
     """Written between epochs. Random numbers restart from a seed each epoch, so none need saving."""
 
-    def __init__(self, path: Path, protocol_id: str, writes: bool) -> None:
-        self.path, self.protocol_id, self.writes = path, protocol_id, writes
+    def __init__(self, path: Path, fingerprint: str, writes: bool) -> None:
+        self.path, self.fingerprint, self.writes = path, fingerprint, writes
         self.not_before = 0.0
 
     def load(self) -> Progress:
         if not self.path.exists():
             return Progress()
         saved = torch.load(self.path, map_location="cpu", weights_only=True)
-        if saved.pop("protocol_id") != self.protocol_id:
+        if saved.pop("fingerprint") != self.fingerprint:
             raise UserError(f"The data has changed since {self.path.parent} stopped. Restore it, or start a new run.")
         return Progress(**saved)
 
@@ -58,7 +58,7 @@ class Checkpoint:
         if self.writes:
             with atomically(self.path) as draft, draft.open("wb") as file:
                 try:
-                    torch.save(vars(progress) | {"protocol_id": self.protocol_id}, file)
+                    torch.save(vars(progress) | {"fingerprint": self.fingerprint}, file)
                 except RuntimeError as error:  # torch buries a full disk's OSError under an error of its own
                     raise error.__context__ or error from None
         self.not_before = started + (time.perf_counter() - started) / CHECKPOINT_SHARE

@@ -29,7 +29,7 @@ def run(settings: Settings, fixed: Collection[str] = ()) -> Path:
             return _resume(Path(settings.resume).expanduser(), fixed)
         started = time.perf_counter()
         settings, dataset, protocol = settle(settings, fixed)
-        folder = choose_folder(settings, protocol.record["id"])
+        folder = choose_folder(settings, protocol.record["id"] + dataset.facts["files"])
         in_sweep = bool(settings.sweep_dir) and not settings.run_dir
         if in_sweep and (folder / RESULT).exists():
             terminal.say(f"Already finished: {folder}")
@@ -50,7 +50,7 @@ def settle(settings: Settings, fixed: Collection[str] = ()) -> tuple[Settings, D
     changes: dict = {f"data.{key}": str(Path(path).expanduser().absolute()) for key, path in paths.items() if path}
     if settings.refit == "auto":
         changes["refit"] = settings.data.default_refit or settings.data.split.name == "stream"
-    settings = settings.updated(changes)
+    settings = settings.updated(changes | ({} if settings.test or settings.refit == "all" else {"refit": False}))
     dataset = load_dataset(settings.data)
     check_needs(name, frozenset(dataset.facts["traits"]))
     protocol = settle_protocol(settings, dataset)

@@ -14,6 +14,7 @@ from recsys.core.settings import Settings, StreamSettings
 from recsys.data.log import TEST
 from recsys.data.module import DataModule
 from recsys.data.reservoir import Reservoir
+from recsys.data.views import NoExamples
 from recsys.evaluation.baseline import baseline_metrics
 from recsys.evaluation.evaluator import Evaluator
 from recsys.evaluation.scorer import Scorer
@@ -113,7 +114,10 @@ class StreamJob(Job):
         options, stages = self.settings.stream, model.update(window, so_far)
         settings = self.settings.updated({"seed": self.settings.seed * 1000 + chunk})
         plans = [[options.lr_scale] * options.epochs] * len(stages)
-        Fit(settings, _Window(window), self.placement, plans=plans).continue_with(model, stages)
+        try:
+            Fit(settings, _Window(window), self.placement, plans=plans).continue_with(model, stages)
+        except NoExamples:
+            self.result["counts"]["empty_updates"] = self.result["counts"].get("empty_updates", 0) + 1
 
 
 class _Window(DataModule):

@@ -62,7 +62,9 @@ class Search:
         study = self._open(trials)
         while len(done := study.get_trials(states=FINISHED)) < (trials if self.space else 1):
             # A fresh seed for each trial makes a resumed study draw what an unbroken one would.
-            study.sampler = optuna.samplers.TPESampler(seed=self.settings.seed * 10**6 + len(done), n_startup_trials=5)
+            study.sampler = optuna.samplers.TPESampler(
+                seed=(self.settings.seed * 10**6 + len(done)) % 2**32, n_startup_trials=5
+            )
             self._try(study, len(done))
         if not study.get_trials(states=[TrialState.COMPLETE]):
             raise UserError(f"Every trial of {self.name} diverged. Fix model.lr at a lower value.")
@@ -76,7 +78,8 @@ class Search:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         # Another protocol, space or fixed setting is another study.
         decisive = self.settings.model_dump_json(include={"model", "data", "trainer", "seed"})
-        key = f"{decisive}{self.protocol.record['id']}{self.protocol.monitor}{self.space}"
+        content = self.protocol.record["id"] + self.data.dataset.facts["files"]
+        key = f"{decisive}{content}{self.protocol.monitor}{self.space}"
         return optuna.create_study(
             study_name=f"{self.name}-{xxhash.xxh32_hexdigest(key.encode())}",
             storage=JournalStorage(JournalFileBackend(str(self.folder / "study.journal"))),

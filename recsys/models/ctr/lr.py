@@ -8,6 +8,7 @@ class LR(ClickModel):
     """logit = b + w . x. Fields add up, so all users get one order of items, unless a cross joins them."""
 
     paper = "Richardson et al., WWW 2007"
+    is_baseline = True
     personalised = False
     recipe = ClickRecipe(lr=2e-2, table_l2=1e-5, batch_size=4096)
     search = SHALLOW_SEARCH

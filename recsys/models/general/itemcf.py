@@ -34,3 +34,6 @@ class ItemCF(Recommender):
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         return self.pick(self.similarity.sum(len(query), *query.seen()), items)
+
+    def can_answer(self, query: Query, known_user: Tensor) -> Tensor:
+        return self.similarity.any(len(query), *query.seen())

@@ -36,3 +36,6 @@ class UserCF(Recommender):
 
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         return self.pick(self.has.sum(len(query), *self.similarity.entries(query.user)), items)
+
+    def can_answer(self, query: Query, known_user: Tensor) -> Tensor:
+        return self.similarity.offsets[query.user + 1] > self.similarity.offsets[query.user]

@@ -30,3 +30,7 @@ class MarkovChain(Recommender):
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         last = query.history(1)
         return self.pick(self.transitions.sum(len(query), last.row, last.items), items)
+
+    def can_answer(self, query: Query, known_user: Tensor) -> Tensor:
+        last = query.history(1)
+        return self.transitions.any(len(query), last.row, last.items)

@@ -38,3 +38,7 @@ class SessionItemKNN(Recommender):
     def score(self, query: Query, items: Tensor | None = None) -> Tensor:
         last = query.history(1)
         return self.pick(self.similarity.sum(len(query), last.row, last.items), items)
+
+    def can_answer(self, query: Query, known_user: Tensor) -> Tensor:
+        last = query.history(1)
+        return self.similarity.any(len(query), last.row, last.items)
