@@ -47,7 +47,7 @@ def module(log, **changes):
 def all_training(log, **changes):
     """A module in which every event is a training event."""
     count = len(log.events)
-    events = pa.concat_tables([log.events, log.events.slice(0, 1), log.events.slice(0, 1)])
+    events = pa.concat_tables([log.events, log.events.slice(count - 1), log.events.slice(count - 1)])
     log.events = events.append_column("part", pa.array([TRAIN] * count + [1, 2], pa.int8()))
     return module(log, **changes)
 

@@ -312,7 +312,7 @@ def test_typed_times_follow_the_logs_format(command):
     Path("log.csv").write_text("\n".join(["user,item,date", *rows]))
     data = ["data=file", "data.path=log.csv", "data.time_format=dayfirst", "data/split=time"]
     command("train", "model=markov", *data, "data.split.test_from=05/02/2020", "logger=csv", "run_dir=run")
-    assert read_result("run")["counts"]["test_events"] == 10
+    assert read_result("run")["counts"]["valid_events"] + read_result("run")["counts"]["train_events"] == 20
     assert (
         command("recommend", "run", "--user", "u0", "--at", "02/02/2020", "-k", 1).splitlines()[1].startswith("u0,i3,")
     )

@@ -45,7 +45,7 @@ def wandb_run(options: LoggerSettings, folder: Path, **about: Any) -> Iterator[W
             mode=mode,
             project=options.project,
             entity=options.entity,
-            dir=folder,
+            dir=folder.absolute(),  # W&B's service keeps the working folder that it started in
             reinit="create_new",
             settings=wandb.Settings(silent=True, console="off", x_disable_stats=mode != "online"),
             **about,

@@ -19,12 +19,12 @@ class TensorFactorisation(DotProduct):
 
     paper = "Karatzoglou et al., RecSys 2010"
     needs = frozenset({"users", "items", "time"})
-    recipe = RankingRecipe(lr=1e-3, l2=3e-6, batch_size=2048)
+    recipe = RankingRecipe(lr=3e-3, l2=1e-5, batch_size=2048)
     search = {
-        "dim": [64, 128],
-        "lr": Between(2e-4, 3e-3, log=True),
-        "l2": Between(1e-7, 3e-5, log=True),
-        "buckets": [100, 200, 400],
+        "loss": ["bpr", "sampled_softmax"],
+        "lr": Between(5e-4, 1e-2, log=True),
+        "l2": Between(1e-7, 1e-4, log=True),
+        "buckets": [25, 50, 100, 200],
     }
     period: Tensor
 
