@@ -365,3 +365,9 @@ def test_averaging_keeps_a_moving_average_of_the_epochs_and_leaves_training_alon
     settings = settings_with(model={"name": "bpr", "averaging": 0.6}, trainer__patience=1, trainer__progress_bar=False)
     best = Fit(settings, data, Placement(False), lambda model: (next(merits), {"any": 0})).run()
     assert_close(best.items(), expected)
+
+
+def test_init_std_reaches_matrices_and_tables_but_not_norms():
+    model = fitted("sasrec", all_training(histories("ABCD")), init_std=0.003)
+    assert model.layers[0].attention.project.weight.std().item() == pytest.approx(0.003, rel=0.05)
+    assert model.items().std().item() == pytest.approx(0.003, rel=0.2) and model.norm.weight.min() == 1

@@ -83,6 +83,9 @@ def build_model(settings: dict[str, Any], schema: "Schema", batch_size: int | No
     model = kind(schema, **arguments)
     if kind.recipe:
         model.recipe = type(kind.recipe)(**recipe | {"batch_size": batch_size or recipe["batch_size"]})
+        for parameter in model.parameters() if model.recipe.init_std else ():
+            if parameter.ndim > 1:
+                parameter.data.normal_(std=model.recipe.init_std)
     return model
 
 

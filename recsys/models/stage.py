@@ -16,6 +16,8 @@ class Recipe(OptimizerOptions):
 
     batch_size: Count = 1024
     """Examples in a step, over all ranks together. `trainer.batch_size` replaces it."""
+    init_std: Positive | None = None
+    """Starts every matrix and table from N(0, init_std^2), as ReChorus does, in place of the model's own choice."""
     averaging: Rate = 0.0
     """Above 0, the weights that are validated and kept are a moving average, with this decay for each epoch."""
     plateau_factor: Positive = 1.0
