@@ -21,12 +21,12 @@ rows:
   SASRec:
     run: >-
       model=sasrec model.blocks=1 model.heads=1 model.length=20 model.dropout=0 model.loss=bpr model.lr=1e-4
-      model.l2=1e-6 trainer.batch_size=35
+      model.l2=1e-6 model.init_std=0.01 trainer.batch_size=35
     published: [0.3917, 0.2942]
   TiSASRec:
     run: >-
       model=tisasrec model.blocks=1 model.heads=1 model.length=20 model.dropout=0 model.loss=bpr model.lr=1e-4
-      model.l2=1e-6 model.longest_interval=512 trainer.batch_size=35
+      model.l2=1e-6 model.longest_interval=512 model.init_std=0.01 trainer.batch_size=35
     published: [0.3949, 0.2945]
   CFKG:
     run: model=cfkg model.dim=64 model.averaging=0 model.margin=1 model.lr=1e-4 model.l2=1e-8
