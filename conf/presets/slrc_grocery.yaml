@@ -1,10 +1,10 @@
 data_id: daaa3500f0ce893a
-trials: 8
+trials: 11
 valid:
-  ndcg@5: 0.37022
+  ndcg@5: 0.3865
 model:
   name: slrc
-  dim: 64
+  dim: 128
   length: 20
   optimizer: adam
   lr: 0.005
@@ -14,10 +14,12 @@ model:
   lr_scale: {}
   large_table_rows: 100000
   batch_size: 2048
+  init_std: null
+  averaging: 0.8
   plateau_factor: 1.0
-  loss: bpr
-  negatives: null
+  loss: bpr_max
+  negatives: 4
   sampler: uniform
   alpha: 0.75
 trainer:
-  patience: 5
+  patience: 4

@@ -1,23 +1,25 @@
 data_id: daaa3500f0ce893a
-trials: 8
+trials: 10
 valid:
-  ndcg@5: 0.29968
+  ndcg@5: 0.3291
 model:
   name: tensor
   dim: 64
   buckets: 100
   optimizer: adam
-  lr: 0.00101
-  l2: 1.1e-07
+  lr: 0.003
+  l2: 1.0e-05
   table_l2: null
   momentum: 0.0
   lr_scale: {}
   large_table_rows: 100000
   batch_size: 2048
+  init_std: null
+  averaging: 0.8
   plateau_factor: 1.0
-  loss: bpr
+  loss: sampled_softmax
   negatives: null
   sampler: uniform
   alpha: 0.75
 trainer:
-  patience: 5
+  patience: 4

@@ -27,11 +27,13 @@ class SameLayers(PreLNTransformerLayers):
 
 
 class Stopwatch(Callback):
+    seconds = 0.0  # on the class, because RecTools trains with a copy of the trainer
+
     def on_train_epoch_start(self, *_: Any) -> None:
         self.started = time.perf_counter()
 
     def on_train_epoch_end(self, *_: Any) -> None:
-        self.seconds = time.perf_counter() - self.started
+        Stopwatch.seconds = time.perf_counter() - self.started
 
 
 def main(path: str, settings: dict[str, Any]) -> None:
@@ -39,7 +41,6 @@ def main(path: str, settings: dict[str, Any]) -> None:
     events = pd.read_csv(path).rename(columns={"user": "user_id", "item": "item_id"})
     events = events.assign(weight=1.0, datetime=pd.to_datetime(events.index, unit="s"))
     dataset, valid = Dataset.construct(events[events["part"] == 0]), events[events["part"] == 1]
-    stopwatch = Stopwatch()
     quiet: Any = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
     model = SASRecModel(
         n_factors=settings["dim"],
@@ -52,12 +53,12 @@ def main(path: str, settings: dict[str, Any]) -> None:
         loss="softmax",
         transformer_layers_type=SameLayers,
         transformer_layers_kwargs={"ff_factors_multiplier": settings["expansion"]},
-        get_trainer_func=lambda: Trainer(accelerator="cpu", max_epochs=1, callbacks=[stopwatch], **quiet),
+        get_trainer_func=lambda: Trainer(accelerator="cpu", max_epochs=1, callbacks=[Stopwatch()], **quiet),
         recommend_torch_device="cpu",
     ).fit(dataset)
     lists = model.recommend(valid["user_id"], dataset, k=10, filter_viewed=True, on_unsupported_targets="ignore")
     hits = lists.merge(valid, on=["user_id", "item_id"])
-    print(json.dumps({"epoch": stopwatch.seconds, "ndcg": (1 / np.log2(hits["rank"] + 1)).sum() / len(valid)}))
+    print(json.dumps({"epoch": Stopwatch.seconds, "ndcg": (1 / np.log2(hits["rank"] + 1)).sum() / len(valid)}))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ rows:
   ItemCF:
     run: model=itemcf model.neighbours=10 data/split=kfold data.split.folds=8 tuned=none
     published: [0.222, 0.106, 0.191, 7.25]
-  I-AutoRec:
-    run: model=autorec data/split=random eval=rating
+  I-AutoRec:  # the penalty is the best of eight on validation
+    run: model=autorec model.penalty=230 data/split=random eval=rating
     metrics: [rmse]
     published: [0.831]
