@@ -186,7 +186,7 @@ def test_the_python_api_takes_frames_and_leaves_the_process_as_it_was(in_tmp):
     frame = pd.read_csv(write_shop(in_tmp / "events.csv"))
     titles = pd.DataFrame({"item": frame["item"].unique()}).assign(title=lambda table: "The " + table["item"])
     state = lambda: (torch.get_rng_state().tolist(), Path.cwd(), signal.getsignal(signal.SIGINT), dict(os.environ))  # noqa: E731
-    before, options = state(), ["logger=csv", "trainer.max_epochs=2"]
+    before, options = state(), ["trainer.max_epochs=2"]
     first, second = (recsys.train("sasrec", frame, options, items=titles) for _ in range(2))
     from_file = recsys.train("sasrec", "events.csv", options)
     lists = recsys.load(first).recommend(users=["u1"], k=3)

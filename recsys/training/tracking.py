@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 
@@ -35,22 +36,23 @@ def tracking(settings: Settings, folder: Path) -> Iterator[Callable[[dict[str, A
 
 @contextmanager
 def wandb_run(options: LoggerSettings, folder: Path, **about: Any) -> Iterator[WandbLogger]:
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # W&B reads this as it is imported
-    import wandb
-
     # The mode is always passed: left alone, W&B uploads wherever it finds a stored login.
     mode: Any = options.mode or os.environ.get("WANDB_MODE") or "offline"
-    try:
-        run = wandb.init(
-            mode=mode,
-            project=options.project,
-            entity=options.entity,
-            dir=folder.absolute(),  # W&B's service keeps the working folder that it started in
-            reinit="create_new",
-            settings=wandb.Settings(silent=True, console="off", x_disable_stats=mode != "online"),
-            **about,
-        )
-    except wandb.Error as error:
-        raise UserError(f"W&B could not start: {error}\nRun `wandb login`, or set logger.mode=offline.") from None
+    # W&B reads this variable as it is imported, and sets others as it starts.
+    with patch.dict(os.environ, {"WANDB_ERROR_REPORTING": "false"} | dict(os.environ)):
+        import wandb
+
+        try:
+            run = wandb.init(
+                mode=mode,
+                project=options.project,
+                entity=options.entity,
+                dir=folder.absolute(),  # W&B's service keeps the working folder that it started in
+                reinit="create_new",
+                settings=wandb.Settings(silent=True, console="off", x_disable_stats=mode != "online"),
+                **about,
+            )
+        except wandb.Error as error:
+            raise UserError(f"W&B could not start: {error}\nRun `wandb login`, or set logger.mode=offline.") from None
     with run:
         yield WandbLogger(experiment=run)
