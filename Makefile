@@ -23,14 +23,17 @@ reproduce:
 reproduce-protocols: install
 	$(BIN)/python scripts/protocols.py
 
+reproduce-error-rate: install
+	$(BIN)/python scripts/error_rate.py
+
+reproduce-drn: install
+	$(BIN)/python scripts/reproduce_drn.py
+
 leaderboards: install
 	$(BIN)/python scripts/leaderboards.py
 
 reproduce-%: install
 	$(BIN)/python scripts/reproduce.py $*
-
-reproduce-drn: install
-	$(BIN)/python scripts/reproduce_drn.py
 
 bench: install .peers/rectools/installed
 	$(BIN)/python scripts/bench.py
