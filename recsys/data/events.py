@@ -47,6 +47,7 @@ def encode_log(log: Log, notes: list[str]) -> tuple[pd.DataFrame, Vocabularies]:
     for name in ("time", "rating", "label", "part"):
         if name in table.column_names:
             columns[name] = table[name].to_numpy()
+    pa.default_memory_pool().release_unused()  # the hash tables of millions of session ids
     if "time" in columns:
         order = np.argsort(columns["time"], kind="stable")
         for name, values in columns.items():

@@ -1,5 +1,6 @@
 """From a reader's log to a data set: filter, split, settle the catalogue, number everything."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from recsys.data.readers import parse_time
 from recsys.data.splitters import SPLITTERS, TIME_CUTS, default_splitter, keeps_order, relevant_settings, stream_chunks
 
 DOMINANT_USER_SHARE = 0.2
+STILL_NEEDED = ("negatives", "propensity")
 
 
 def prepare(log: Log, settings: DataSettings) -> Dataset:
@@ -25,6 +27,10 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
         raise UserError("The data has no events.")
     notes = list(log.notes)
     events, ids = encode_log(log, notes)
+    has_items = "item" in log.events.column_names
+    # The ids as text are most of a large log's memory, and are no longer needed.
+    log = replace(log, events=log.events.select([name for name in STILL_NEEDED if name in log.events.column_names]))
+    pa.default_memory_pool().release_unused()
     if settings.positive_from is not None:
         if "rating" not in events or "label" in events:
             raise UserError(
@@ -77,7 +83,7 @@ def prepare(log: Log, settings: DataSettings) -> Dataset:
     facts = {
         "id": _content_id(protocol, columns, [items, users.drop_null()], negatives),
         "protocol": protocol,
-        "traits": _traits(log, events, item_table, relations, ordered),
+        "traits": _traits(has_items, events, item_table, relations, ordered),
         "relation_names": relation_names,
         "fields": settings.fields.model_dump(mode="json"),
         "admitted_items": admitted,
@@ -224,10 +230,10 @@ def _aligned(table: pa.Table | None, key: str, ids: pa.Array) -> pa.Table:
     return table.drop_columns(key).take(rows).add_column(0, key, ids) if table.num_columns > 1 else pa.table({key: ids})
 
 
-def _traits(log: Log, events: pd.DataFrame, items: pa.Table, relations: pa.Table, ordered: bool) -> list[str]:
+def _traits(has_items: bool, events: pd.DataFrame, items: pa.Table, relations: pa.Table, ordered: bool) -> list[str]:
     has = {
         "users": "user" in events,
-        "items": "item" in log.events.column_names,
+        "items": has_items,
         "history": "user" in events or "session" in events,
         "order": ordered,
         "time": "time" in events,

@@ -17,7 +17,7 @@ class Table(nn.Module):
         super().__init__()
         # Training also holds a gradient, two optimiser moments and the best weights so far.
         require_memory(5 * 4 * rows * width, f"A table of {rows:,} rows of width {width:,}")
-        self.weight = nn.Parameter(torch.randn(rows, width) * std)
+        self.weight = nn.Parameter(torch.randn(rows, width).mul_(std))
         self.sparse = False  # switched on for an optimiser that updates only the touched rows
 
     @classmethod

@@ -1,6 +1,7 @@
 """A run's model/ folder: JSON, Parquet and safetensors, with no pickle and no need of the data."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
-from safetensors.torch import load_file, save
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from recsys.core.corpus import Support
@@ -123,5 +125,13 @@ def _vocabularies(fields: list[Field]) -> pa.Table:
 
 
 def _save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    # safetensors refuses tensors that share memory, and its own writer hides a full disk's OSError.
-    path.write_bytes(save({name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}))
+    # safetensors refuses tensors that share memory, as tied weights do, so those alone are copied.
+    holders = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
+    separate = {
+        name: tensor.to("cpu", copy=holders[tensor.untyped_storage().data_ptr()] > 1).contiguous()
+        for name, tensor in tensors.items()
+    }
+    try:
+        save_file(separate, path)
+    except SafetensorError as error:  # how it reports a full disk
+        raise OSError(str(error)) from None

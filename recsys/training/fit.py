@@ -112,6 +112,8 @@ class Fit(Callback):
             progress.best_epoch = len(self.plan)
             if progress.average:
                 model.load_weights(progress.average)
+        self.optimizer.state.clear()  # as large as the model, and needed no more
+        progress.weights = progress.optimizer = None
         progress.plans.append(progress.factors[: progress.best_epoch])
         progress.factors, progress.best_weights, progress.average = [], None, None
         if self.checkpoint and self.checkpoint.is_due:
