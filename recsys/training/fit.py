@@ -191,7 +191,10 @@ class Fit(Callback):
             entry["valid"] = self._judge()
         progress.history.append(entry)
         if self.checkpoint and self.checkpoint.is_due:
-            self.checkpoint.save(replace(progress, weights=model.state_dict(), optimizer=self.optimizer.state_dict()))
+            # Tensors that stand twice in a checkpoint are written once.
+            is_best = progress.best_epoch == len(progress.factors) and not progress.average
+            weights = progress.best_weights if is_best else model.state_dict()
+            self.checkpoint.save(replace(progress, weights=weights, optimizer=self.optimizer.state_dict()))
         with tqdm.external_write_mode(sys.stdout):
             self.on_epoch(self)
         trainer.should_stop = self._is_finished()
