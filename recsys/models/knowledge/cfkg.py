@@ -27,7 +27,7 @@ class CFKG(DotProduct):
     paper = "Ai et al., Algorithms 2018"
     family = "knowledge"
     needs = frozenset({"users", "items", "relations"})
-    recipe = Recipe(lr=3e-3, l2=1e-7, batch_size=4096, averaging=0.8)
+    recipe = Recipe(lr=8e-3, l2=3e-6, batch_size=4096, averaging=0.8)
     search = {
         "dim": [64, 128],
         "lr": Between(1e-3, 2e-2, log=True),
