@@ -110,11 +110,8 @@ def test_each_protocol_has_its_own_table_with_its_warnings(study, command):
     assert pop["ndcg@10"] == pytest.approx(read_result(next(study.glob("grid/pop*")))["test"]["ndcg@10"])
     assert pop["ci_low"] < pop["ndcg@10"] < pop["ci_high"] < markov["ci_low"]
     assert pop["p_holm"] < 0.001 and np.isnan(markov["p_holm"])
-    assert (
-        "eval is sampled, not full" in printed
-        and "deepfm was tuned less than its rivals: 1 trials against 2" in printed
-    )
-    assert "pop was tuned less" not in printed and "No simple baseline" not in printed
+    assert "eval is sampled, not full" in printed and "tuned less than a rival's 2 trials: deepfm (1)." in printed
+    assert "No simple baseline" not in printed
     assert "No simple baseline" in command("compare", study / "other")
     assert list(Path("report/wandb").glob("offline-run-*/files/media/table/*.json"))
     assert "no finished run" in command("compare", "report", fails=True)

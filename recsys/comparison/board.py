@@ -123,10 +123,10 @@ def _shown_metrics(group: Group) -> list[str]:
 def _warnings(group: Group) -> list[str]:
     kinds = {entry.model: model_class(entry.name) for entry in group.entries if model_file(entry.name)}
     most, found = max(entry.trials for entry in group.entries), []
+    tunable = [entry for entry in group.entries if entry.model not in kinds or kinds[entry.model].search]
+    if behind := [f"{entry.model} ({entry.trials})" for entry in tunable if entry.trials < most]:
+        found.append(f"Some models were tuned less than a rival's {most} trials: {', '.join(behind)}.")
     for entry in group.entries:
-        kind = kinds.get(entry.model)
-        if entry.trials < most and (kind is None or kind.search):
-            found.append(f"{entry.model} was tuned less than its rivals: {entry.trials} trials against {most}.")
         if not entry.values("test", group.metric):
             found.append(f"{entry.model}'s best settings on validation have no tested run. Run them with test=true.")
     single = [entry.model for entry in group.entries if len(entry.runs) == 1 and entry.runs[0].result["parameters"]]
