@@ -18,7 +18,7 @@ class BPR(DotProduct):
 
     paper = "Rendle et al., UAI 2009"
     needs = frozenset({"items", "history"})
-    recipe = RankingRecipe(lr=5e-3, l2=1e-5, batch_size=2048)
+    recipe = RankingRecipe(lr=2.5e-3, l2=3e-7, batch_size=2048)
     search = {
         "dim": [32, 64, 128],
         "lr": Between(1e-3, 2e-2, log=True),

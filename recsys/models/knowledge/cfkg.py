@@ -27,7 +27,7 @@ class CFKG(DotProduct):
     paper = "Ai et al., Algorithms 2018"
     family = "knowledge"
     needs = frozenset({"users", "items", "relations"})
-    recipe = Recipe(lr=8e-3, l2=3e-6, batch_size=4096, averaging=0.8)
+    recipe = Recipe(lr=1e-3, l2=1e-7, batch_size=4096, averaging=0.8)
     search = {
         "dim": [64, 128],
         "lr": Between(1e-3, 2e-2, log=True),
@@ -35,7 +35,7 @@ class CFKG(DotProduct):
         "margin": Between(0.5, 4, log=True),
     }
 
-    def __init__(self, schema: Schema, *, dim: Count = 128, margin: Positive = 2.0, categories: bool = True) -> None:
+    def __init__(self, schema: Schema, *, dim: Count = 128, margin: Positive = 0.7, categories: bool = True) -> None:
         super().__init__(schema)
         self.margin, self.categories = margin, categories and "categories" in schema.traits
         sizes = [schema.n_items, schema.n_entities - schema.n_items, schema.n_categories - 1, schema.n_users]
