@@ -110,6 +110,7 @@ def test_each_protocol_has_its_own_table_with_its_warnings(study, command):
     assert pop["ndcg@10"] == pytest.approx(read_result(next(study.glob("grid/pop*")))["test"]["ndcg@10"])
     assert pop["ci_low"] < pop["ndcg@10"] < pop["ci_high"] < markov["ci_low"]
     assert pop["p_holm"] < 0.001 and np.isnan(markov["p_holm"])
+    assert table.set_index("model")["p_holm"].isna()[["deepfm", "bpr"]].tolist() == [True, False]
     assert "eval is sampled, not full" in printed and "tuned less than a rival's 2 trials: deepfm (1)." in printed
     assert "No simple baseline" not in printed
     assert "No simple baseline" in command("compare", study / "other")

@@ -51,7 +51,9 @@ def build_board(group: Group) -> Board:
             # Folds and chunks are averaged in the result, and pooled here.
             shift = row[group.metric] - sample.by_seed.mean()
             row["ci_low"], row["ci_high"] = (bound + shift for bound in interval(sample))
-    _test_against_best(rows, samples)
+    # One seed cannot tell a trained model's merit from its luck.
+    testable = [row["model"] for row in rows if row["seeds"] > 1 or not row["parameters"]]
+    _test_against_best(rows, {model: sample for model, sample in samples.items() if model in testable})
     return Board(group, rows, _shown_metrics(group), cases, _warnings(group))
 
 
@@ -131,7 +133,7 @@ def _warnings(group: Group) -> list[str]:
             found.append(f"{entry.model}'s best settings on validation have no tested run. Run them with test=true.")
     single = [entry.model for entry in group.entries if len(entry.runs) == 1 and entry.runs[0].result["parameters"]]
     if single:
-        found.append(f"One seed only for {', '.join(single)}: intervals and tests leave out the chance of the seed.")
+        found.append(f"One seed only for {', '.join(single)}: no paired test, and intervals leave out the seed's luck.")
     if not any(kind.is_baseline for kind in kinds.values()):
         found.append(f"No simple baseline is present. Add {SIMPLE_BASELINES}.")
     if len({entry.runs[0].result["refit"] is True for entry in group.entries}) > 1:
